@@ -1,0 +1,61 @@
+"""Bring `.venv` in line with a pin file, then run a command from it: bootstrap.py PINS PROGRAM [ARG...]"""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / "bin" / "python"
+
+
+def run(*argv: object) -> None:
+    # stdout belongs to the command that follows, which may print JSON.
+    subprocess.run([str(word) for word in argv], check=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+
+
+def installer() -> "list[object]":
+    if shutil.which("uv"):
+        return ["uv", "pip", "install", "--compile-bytecode", "--python", PYTHON]
+    if subprocess.run([PYTHON, "-m", "ensurepip"], capture_output=True).returncode == 0:
+        return [PYTHON, "-m", "pip", "install"]
+    # Debian ships Python without ensurepip.
+    return [sys.executable, "-m", "pip", "--python", PYTHON, "install"]
+
+
+def install(pins: Path) -> None:
+    print("Setting up .venv (first use only)...", file=sys.stderr)
+    if not PYTHON.exists():
+        venv.create(VENV, symlinks=True, clear=True)
+    run(*installer(), "--quiet", "--require-hashes", "-r", pins)
+    for packages in VENV.glob("lib/*/site-packages"):
+        (packages / "loop_engine.pth").write_text(f"{ROOT / 'src'}\n")
+
+
+def main(pin_file: str, program: str, *arguments: str) -> None:
+    if sys.version_info[:2] < (3, 11):
+        newer = next(filter(None, (shutil.which(f"python3.{minor}") for minor in range(20, 10, -1))), None)
+        if newer is None:
+            raise OSError("Python 3.11 or later is needed")
+        os.execv(newer, [newer, *sys.argv])
+    pins = ROOT / pin_file
+    stamp, wanted = VENV / f"{pin_file}.installed", hashlib.sha256(pins.read_bytes() + bytes(ROOT)).hexdigest()
+    with Path(__file__).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted):
+            install(pins)
+            stamp.write_text(wanted)
+    os.execv(VENV / "bin" / program, [str(VENV / "bin" / program), *arguments])
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except (OSError, subprocess.CalledProcessError) as error:
+        print(f"Set-up failed: {error}\nIt needs pip, uv or python3-venv, and a package index.", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,3 @@
+from loop_engine.cli import main
+
+main()

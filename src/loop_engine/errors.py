@@ -1,0 +1,13 @@
+"""Failures that are no bug. Each message names the cause and the fix."""
+
+
+class LoopError(Exception):
+    """The work started and the answer is no."""
+
+    exit_code = 1
+
+
+class CannotStartError(LoopError):
+    """Nothing was tried."""
+
+    exit_code = 2

@@ -1,0 +1,189 @@
+"""The one way to call git. Commits are made with plumbing, so no hook runs and no work tree is needed."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+
+from loop_engine.errors import CannotStartError, LoopError
+
+TIMEOUT_SECONDS = 600
+OLDEST_VERSION = (2, 38)  # merge-tree --write-tree
+FILE_MODE = "100644"
+ENGINE_NAME, ENGINE_EMAIL = "Loop Engine", "loop-engine@localhost"
+
+# A hook or a wrapper may have left these behind; they would point git at another repo.
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+_OPTIONS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "push.followTags=false")
+
+
+class GitError(LoopError):
+    pass
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    oid: str
+
+
+@dataclass(frozen=True)
+class Merged:
+    tree: str
+    conflicts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Git:
+    path: Path
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def scratch(cls, path: Path) -> "Git":
+        """A new bare repo of our own, in which no attribute or ignore file of the user's changes any content."""
+        path.mkdir(parents=True)
+        git = cls(path)
+        git.run("init", "--quiet", "--bare", "--template=")
+        (path / "info").mkdir()
+        (path / "info/attributes").write_text("* -text -filter -ident -working-tree-encoding !eol !diff !merge\n")
+        with (path / "config").open("a") as config:
+            config.write("[core]\nautocrlf = false\nexcludesFile = /dev/null\n[gc]\nauto = 0\n")
+            config.write("[maintenance]\nauto = false\n[apply]\nwhitespace = nowarn\n")
+        return git
+
+    def with_env(self, **env: str) -> "Git":
+        return replace(self, env={**self.env, **env})
+
+    def call(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        env = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+        env |= {
+            "LC_ALL": "C",
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_LITERAL_PATHSPECS": "1",
+            # A folder that is no repo must not stand for the repo around it.
+            "GIT_CEILING_DIRECTORIES": str(self.path.resolve().parent),
+            **self.env,
+        }
+        argv = ["git", "-C", str(self.path), *_OPTIONS, *args]
+        try:
+            return subprocess.run(argv, input=stdin, env=env, capture_output=True, timeout=TIMEOUT_SECONDS)
+        except FileNotFoundError:
+            raise CannotStartError("git is not on PATH. Install git 2.38 or later.") from None
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git {args[0]} did not finish in {TIMEOUT_SECONDS} s.") from None
+
+    def run(self, *args: str, stdin: bytes = b"") -> bytes:
+        done = self.call(*args, stdin=stdin)
+        if done.returncode != 0:
+            raise GitError(f"git {args[0]} failed: {complaint(done)}")
+        return done.stdout
+
+    def text(self, *args: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin)).strip()
+
+    def optional(self, *args: str) -> str | None:
+        done = self.call(*args)
+        return os.fsdecode(done.stdout).strip() if done.returncode == 0 else None
+
+    def names(self, *args: str) -> list[str]:
+        """The output of a command that was given -z."""
+        return [os.fsdecode(name) for name in self.run(*args).split(b"\0") if name]
+
+    def require_version(self) -> None:
+        found = self.text("version")
+        if tuple(map(int, re.findall(r"\d+", found)[:2])) < OLDEST_VERSION:
+            raise CannotStartError(f"{found} is too old. Install git 2.38 or later.")
+
+    def commit_at(self, ref: str) -> str | None:
+        return self.optional("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+
+    def tree_of(self, commit: str | None) -> str:
+        return self.text("rev-parse", f"{commit}^{{tree}}") if commit else self.text("mktree")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.call("merge-base", "--is-ancestor", older, newer).returncode == 0
+
+    def read(self, tree: str, path: str) -> bytes | None:
+        done = self.call("cat-file", "blob", f"{tree}:{path}")
+        return done.stdout if done.returncode == 0 else None
+
+    def entries(self, tree: str, *paths: str) -> dict[str, Entry]:
+        found = {}
+        for line in self.names("ls-tree", "-rz", "--full-tree", tree, "--", *paths):
+            facts, _, path = line.partition("\t")
+            mode, _, oid = facts.split()
+            found[path] = Entry(mode, oid)
+        return found
+
+    def changed(self, old: str, new: str) -> dict[str, Entry | None]:
+        """Each path that differs, with its new entry. A rename counts as both of its paths."""
+        fields = self.names("diff-tree", "-rz", "--no-renames", "--ignore-submodules=none", old, new)
+        changes: dict[str, Entry | None] = {}
+        for facts, path in zip(fields[::2], fields[1::2], strict=True):
+            _, mode, _, oid, status = facts.split()
+            changes[path] = None if status == "D" else Entry(mode, oid)
+        return changes
+
+    def patch(self, old: str, new: str) -> bytes:
+        options = ("--binary", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv")
+        return self.run("diff-tree", "-p", *options, old, new)
+
+    def blob(self, content: bytes, mode: str = FILE_MODE) -> Entry:
+        return Entry(mode, self.text("hash-object", "-w", "--stdin", stdin=content))
+
+    @contextmanager
+    def index(self, tree: str | None) -> Iterator["Git"]:
+        """This repo, with a throwaway index that holds `tree`."""
+        with tempfile.TemporaryDirectory(prefix="loops-index-") as folder:
+            git = self.with_env(GIT_INDEX_FILE=f"{folder}/index")
+            git.run("read-tree", tree or "--empty")
+            yield git
+
+    def tree_with(self, tree: str | None, changes: Mapping[str, Entry | None]) -> str:
+        """`tree` with these paths replaced; None removes one."""
+        lines = (
+            f"{entry.mode} {entry.oid}\t{path}" if entry else f"0 {'0' * 40}\t{path}" for path, entry in changes.items()
+        )
+        with self.index(tree) as git:
+            git.run("update-index", "-z", "--index-info", stdin=null_separated(lines))
+            return git.text("write-tree")
+
+    def tree_with_patch(self, tree: str, patch: bytes) -> str:
+        with self.index(tree) as git:
+            git.run("apply", "--cached", "--allow-empty", stdin=patch)
+            return git.text("write-tree")
+
+    def commit(self, tree: str, parents: Sequence[str], message: str, when: datetime | None = None) -> str:
+        """A commit by the engine. With `when`, the same arguments always give the same commit."""
+        env = {}
+        for role in ("AUTHOR", "COMMITTER"):
+            env |= {f"GIT_{role}_NAME": ENGINE_NAME, f"GIT_{role}_EMAIL": ENGINE_EMAIL}
+            if when:
+                env[f"GIT_{role}_DATE"] = f"@{int(when.timestamp())} +0000"
+        options = [word for parent in parents for word in ("-p", parent)]
+        text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
+        return Git(self.path, env | dict(self.env)).text("commit-tree", "--no-gpg-sign", *options, tree, stdin=text)
+
+    def merge(self, ours: str, theirs: str) -> Merged:
+        """The merged tree, in which conflicted files hold markers."""
+        done = self.call("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
+        if done.returncode not in (0, 1) or not done.stdout:
+            raise GitError(f"git merge-tree failed: {complaint(done)}")
+        tree, *conflicts = (os.fsdecode(name) for name in done.stdout.split(b"\0") if name)
+        return Merged(tree, tuple(conflicts))
+
+
+def null_separated(items: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(item) + b"\0" for item in items)
+
+
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    """What git said, on one line, without hints or a password in a URL."""
+    lines = done.stderr.decode(errors="replace").splitlines()
+    said = " ".join(line.strip() for line in lines if line.strip() and not line.startswith("hint:"))
+    return re.sub(r"(?<=://)[^/@\s]+@", "", said) or f"exit status {done.returncode}"

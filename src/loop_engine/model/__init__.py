@@ -1,0 +1,1 @@
+"""The engine's vocabulary as data. Nothing here does I/O or reads a clock."""

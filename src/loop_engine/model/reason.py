@@ -1,0 +1,16 @@
+"""Why something may not go on."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+Code = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9-]{0,39}\Z")]
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A stable code for programs and a sentence for people."""
+
+    code: Code
+    text: str
