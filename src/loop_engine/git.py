@@ -1,5 +1,6 @@
 """The one way to call git. Commits are made with plumbing, so no hook runs and no work tree is needed."""
 
+import io
 import os
 import re
 import subprocess
@@ -111,6 +112,14 @@ class Git:
     def read(self, tree: str, path: str) -> bytes | None:
         done = self.call("cat-file", "blob", f"{tree}:{path}")
         return done.stdout if done.returncode == 0 else None
+
+    def blobs(self, oids: Sequence[str]) -> Iterator[bytes]:
+        output = io.BytesIO(self.run("cat-file", "--batch", stdin="".join(f"{oid}\n" for oid in oids).encode()))
+        for oid in oids:
+            size = output.readline().split()[-1]
+            if not size.isdigit():
+                raise GitError(f"Object {oid} is missing from {self.path}. Fetch the full history and try again.")
+            yield output.read(int(size) + 1)[:-1]
 
     def entries(self, tree: str, *paths: str) -> dict[str, Entry]:
         found = {}

@@ -10,7 +10,9 @@ Code = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9-]{0,39}\Z")]
 
 @dataclass(frozen=True)
 class Reason:
-    """A stable code for programs and a sentence for people."""
+    """A stable code for programs, a sentence for people, and the place where there is one."""
 
     code: Code
     text: str
+    file: str | None = None
+    line: int | None = None

@@ -1,0 +1,50 @@
+"""Reads git trees into the plain mappings that pure code works on."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from loop_engine.git import Git
+from loop_engine.model.diff import Diff, FileChange
+
+SUBMODULE_MODE = "160000"
+
+
+class TreeFiles(Mapping[str, bytes]):
+    """A tree's files by path. Content is read when first asked for."""
+
+    def __init__(self, git: Git, tree: str) -> None:
+        self._git = git
+        self.entries = git.entries(tree)
+        self._content: dict[str, bytes] = {}
+
+    def load(self, paths: Iterable[str]) -> None:
+        """Read many files with one git call."""
+        wanted = [path for path in paths if path in self.entries and path not in self._content]
+        self._content |= {path: b"" for path in wanted if self.entries[path].mode == SUBMODULE_MODE}
+        wanted = [path for path in wanted if path not in self._content]
+        if wanted:
+            self._content |= zip(wanted, self._git.blobs([self.entries[path].oid for path in wanted]), strict=True)
+
+    def __getitem__(self, path: str) -> bytes:
+        self.load([path])
+        return self._content[path]
+
+    def __contains__(self, path: object) -> bool:
+        return path in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+
+def read_diff(git: Git, old: str, new: str) -> Diff:
+    before, after = TreeFiles(git, old), TreeFiles(git, new)
+    changes = []
+    for path in sorted(before.entries.keys() | after.entries.keys()):
+        was, now = before.entries.get(path), after.entries.get(path)
+        if was != now:
+            changes.append(FileChange(path, was.mode if was else None, now.mode if now else None))
+    for side in (before, after):
+        side.load(change.path for change in changes)
+    return Diff(tuple(changes), before, after)
