@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
+OLDEST_PYTHON = (3, 11)
 PYTHON = VENV / "bin" / "python"
 
 
@@ -38,7 +39,7 @@ def install(pins: Path) -> None:
 
 
 def main(pin_file: str, program: str, *arguments: str) -> None:
-    if sys.version_info[:2] < (3, 11):
+    if sys.version_info < OLDEST_PYTHON:
         newer = next(filter(None, (shutil.which(f"python3.{minor}") for minor in range(20, 10, -1))), None)
         if newer is None:
             raise OSError("Python 3.11 or later is needed")

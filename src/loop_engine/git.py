@@ -72,7 +72,10 @@ class Git:
         }
         argv = ["git", "-C", str(self.path), *_OPTIONS, *args]
         try:
-            return subprocess.run(argv, input=stdin, env=env, capture_output=True, timeout=TIMEOUT_SECONDS)
+            # In a session of its own git outlives a kill of the engine, and so leaves no lock file behind.
+            return subprocess.run(
+                argv, input=stdin, env=env, capture_output=True, timeout=TIMEOUT_SECONDS, start_new_session=True
+            )
         except FileNotFoundError:
             raise CannotStartError("git is not on PATH. Install git 2.38 or later.") from None
         except subprocess.TimeoutExpired:
@@ -99,6 +102,9 @@ class Git:
         found = self.text("version")
         if tuple(map(int, re.findall(r"\d+", found)[:2])) < OLDEST_VERSION:
             raise CannotStartError(f"{found} is too old. Install git 2.38 or later.")
+
+    def fetch(self, source: str, *refspecs: str) -> None:
+        self.run("fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", "--", source, *refspecs)
 
     def commit_at(self, ref: str) -> str | None:
         return self.optional("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
@@ -131,7 +137,7 @@ class Git:
 
     def changed(self, old: str, new: str) -> dict[str, Entry | None]:
         """Each path that differs, with its new entry. A rename counts as both of its paths."""
-        fields = self.names("diff-tree", "-rz", "--no-renames", "--ignore-submodules=none", old, new)
+        fields = self.names("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
         changes: dict[str, Entry | None] = {}
         for facts, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, _, oid, status = facts.split()
@@ -155,12 +161,19 @@ class Git:
 
     def tree_with(self, tree: str | None, changes: Mapping[str, Entry | None]) -> str:
         """`tree` with these paths replaced; None removes one."""
-        lines = (
-            f"{entry.mode} {entry.oid}\t{path}" if entry else f"0 {'0' * 40}\t{path}" for path, entry in changes.items()
-        )
         with self.index(tree) as git:
-            git.run("update-index", "-z", "--index-info", stdin=null_separated(lines))
+            git.stage(changes)
             return git.text("write-tree")
+
+    def stage(self, changes: Mapping[str, Entry | None]) -> None:
+        absent = Entry("0", "0" * 40)
+        lines = (f"{(entry or absent).mode} {(entry or absent).oid}\t{path}" for path, entry in changes.items())
+        self.run("update-index", "-z", "--index-info", stdin=null_separated(lines))
+
+    def fast_forward(self, commit: str) -> subprocess.CompletedProcess[bytes]:
+        """Move the checked-out branch and its work tree together, overwriting nothing of the owner's."""
+        careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash")
+        return self.call("merge", "--quiet", *careful, commit)
 
     def tree_with_patch(self, tree: str, patch: bytes) -> str:
         with self.index(tree) as git:
@@ -169,7 +182,7 @@ class Git:
 
     def commit(self, tree: str, parents: Sequence[str], message: str, when: datetime | None = None) -> str:
         """A commit by the engine. With `when`, the same arguments always give the same commit."""
-        env = {}
+        env: dict[str, str] = {}
         for role in ("AUTHOR", "COMMITTER"):
             env |= {f"GIT_{role}_NAME": ENGINE_NAME, f"GIT_{role}_EMAIL": ENGINE_EMAIL}
             if when:
@@ -195,4 +208,4 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     """What git said, on one line, without hints or a password in a URL."""
     lines = done.stderr.decode(errors="replace").splitlines()
     said = " ".join(line.strip() for line in lines if line.strip() and not line.startswith("hint:"))
-    return re.sub(r"(?<=://)[^/@\s]+@", "", said) or f"exit status {done.returncode}"
+    return re.sub(r"(?<=://)[^/@\s]+@", "", said)[:600] or f"exit status {done.returncode}"

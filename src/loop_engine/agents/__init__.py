@@ -1,0 +1,20 @@
+"""Coding CLIs behind one interface. Adding one takes a module and a line in CLIS."""
+
+from loop_engine.agents import claude, command
+from loop_engine.agents.cli import Cli
+from loop_engine.model.config import Job, Settings
+from loop_engine.model.task import Agent
+
+CLIS: dict[str, Cli] = {"claude": claude, "command": command}
+BUILT_IN = tuple(name for name in CLIS if name != "command")
+
+
+def resolve(name: str, settings: Settings) -> Agent | None:
+    if entry := settings.agents.get(name):
+        return Agent(name, "command", command=entry.command)
+    cli, _, model = (part.strip() for part in name.partition(":"))
+    return Agent(name, cli.lower(), model or None) if cli.lower() in BUILT_IN else None
+
+
+def chain_of(job: Job, settings: Settings) -> tuple[Agent, ...]:
+    return tuple(filter(None, (resolve(name, settings) for name in job.agent or BUILT_IN)))

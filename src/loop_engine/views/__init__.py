@@ -1,0 +1,1 @@
+"""What the control repo's files add up to. Nothing here writes."""

@@ -1,0 +1,41 @@
+"""Writes to the terminal. Text from repos and agents must not steer it, nor the Actions runner that reads it."""
+
+import json
+import logging
+import re
+import sys
+from typing import TextIO
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WORKFLOW_COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(##)(?=\[)")
+
+
+def plain(text: str) -> str:
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", _CONTROL_CHARACTERS.sub("?", text))
+
+
+def say(text: str = "", stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    print(plain(text).encode(stream.encoding, "replace").decode(stream.encoding), file=stream, flush=True)
+
+
+def complain(text: str) -> None:
+    say(f"error: {text}", sys.stderr)
+
+
+def say_json(value: object) -> None:
+    import msgspec
+
+    print(json.dumps(msgspec.to_builtins(value), indent=2).replace("##[", "#\\u0023["))
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
+        say(f"{logging.Formatter().formatTime(record, '%H:%M:%S')} {level}{record.getMessage()}", sys.stderr)
+
+
+def start_logging() -> None:
+    logger = logging.getLogger("loop_engine")
+    logger.addHandler(_Handler())
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,101 @@
+"""Commands that run jobs."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loop_engine.cli.options import Json, NoSandbox, globals_of
+from loop_engine.cli.output import say, say_json
+from loop_engine.errors import CannotStartError
+
+if TYPE_CHECKING:
+    from loop_engine.model.record import Record
+    from loop_engine.run.jobs import Rehearsal
+
+
+def run(
+    context: typer.Context,
+    job: Annotated[str, typer.Argument(metavar="JOB", help="A job's name in schedule.json.")],
+    repo: Annotated[str | None, typer.Option(metavar="R", help="Work in this repo only.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print effects and tasks; write nothing.")] = False,
+    no_sandbox: NoSandbox = False,
+    as_json: Json = False,
+) -> None:
+    """Run a job now. It uses up no slot."""
+    from loop_engine.run.jobs import Rehearsal, run_job
+    from loop_engine.run.session import open_session
+    from loop_engine.store.records import record_json
+
+    chosen, report = globals_of(context), partial(tell, aside=as_json)
+    with open_session(chosen.folder, chosen.clock, dry=dry_run, confined=not no_sandbox, report=report) as session:
+        outcome = run_job(session, job, repo)
+    if isinstance(outcome, Rehearsal):
+        return show_rehearsal(outcome, as_json)
+    if as_json:
+        say_json(record_json(outcome))
+    raise typer.Exit(1 if outcome.status == "failed" else 0)
+
+
+def tick(context: typer.Context, no_sandbox: NoSandbox = False) -> None:
+    """Run whatever is due, once. Call it from cron."""
+    from loop_engine.run import jobs
+    from loop_engine.run.session import open_session
+
+    chosen = globals_of(context)
+    with open_session(chosen.folder, chosen.clock, confined=not no_sandbox, report=tell) as session:
+        outcomes = list(jobs.tick(session))
+    if not outcomes:
+        say("Nothing was run.")
+    failed = False
+    for outcome in outcomes:
+        if isinstance(outcome, jobs.Rehearsal):
+            show_rehearsal(outcome, as_json=False)
+        else:
+            failed |= outcome.status == "failed"
+    raise typer.Exit(1 if failed else 0)
+
+
+def demo(
+    context: typer.Context,
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: a new temporary folder.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Such as claude. Default: ruff, which needs no key.")] = None,
+    no_sandbox: NoSandbox = False,
+) -> None:
+    """Build three small projects and run a night of real jobs on them."""
+    from loop_engine.demo import night
+
+    clock = globals_of(context).clock
+    if clock.is_ahead:
+        raise CannotStartError("A future --now writes nothing. Leave it out to run the demo.")
+    night.run_demo(folder, agent, clock, confined=not no_sandbox, say=say, report=tell)
+
+
+def tell(record: "Record", aside: bool = False) -> None:
+    from loop_engine.views.story import story
+
+    for line in story(record):
+        say(line, sys.stderr if aside else sys.stdout)
+
+
+def show_rehearsal(rehearsal: "Rehearsal", as_json: bool) -> None:
+    from loop_engine.model.effects import outline
+
+    plan = rehearsal.plan
+    tasks = [
+        {"id": task.id, "repo": task.repo.key, "title": task.title, "goal": task.goal, "base": task.base}
+        for task in (assignment.task for assignment in plan.assignments)
+    ]
+    effects = list(map(outline, rehearsal.effects))
+    if as_json:
+        remarks = {"remarks": plan.remarks, "errors": plan.errors}
+        return say_json({"loop": plan.job, "dry_run": True, "effects": effects, "tasks": tasks} | remarks)
+    for effect in effects:
+        say(f"effect: {' '.join(effect.values())}")
+    for task in tasks:
+        say(f"task: {task['repo']}: {task['title']}")
+    for remark in plan.remarks:
+        say(remark)
+    return say(f"{plan.job}: dry run with {len(tasks)} tasks and {len(effects)} effects; nothing was written")

@@ -1,0 +1,78 @@
+"""Runs the demo's jobs, and says where to look."""
+
+import json
+import shlex
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from loop_engine.agents import BUILT_IN, resolve
+from loop_engine.demo.fleet import JOB, MARKER, build_fleet, commit_all
+from loop_engine.errors import CannotStartError
+from loop_engine.model.config import Settings
+from loop_engine.model.record import Record, TaskRecord, record_path
+from loop_engine.run.clock import Clock
+from loop_engine.run.jobs import run_job
+from loop_engine.run.session import open_session
+from loop_engine.store.document import render
+from loop_engine.store.files import SCHEDULE, DiskFiles
+from loop_engine.store.loading import load
+
+DEFAULT_AGENT = "ruff"
+
+
+def run_demo(
+    chosen: Path | None,
+    agent: str | None,
+    clock: Clock,
+    *,
+    confined: bool,
+    say: Callable[[str], None],
+    report: Callable[[Record], None],
+) -> None:
+    if agent not in (None, DEFAULT_AGENT) and resolve(agent, Settings()) is None:
+        raise CannotStartError(f'There is no agent called "{agent}". Use {" or ".join((DEFAULT_AGENT, *BUILT_IN))}.')
+    folder = (chosen or Path(tempfile.mkdtemp(prefix="loops-demo-"))).resolve()
+    if (folder / MARKER).exists():
+        say(f"Another night in {folder}\n")
+        _take_up_edits(folder, agent)
+    else:
+        build_fleet(folder, agent or DEFAULT_AGENT)
+        say(f"Built three small projects in {folder / 'fleet'}, each with one backlog item.")
+        say(f"The {JOB} job now has {agent or DEFAULT_AGENT} do the items. Code checks the work and decides.\n")
+    with open_session(folder, clock, confined=confined, report=report) as session:
+        record = run_job(session, JOB)
+    assert isinstance(record, Record)
+    if record.reason == "deferred":
+        raise CannotStartError(f"The agent could not work. Mend that, then run `loops demo {_quoted(folder)}`.")
+    say("\nWhere to look:")
+    for task in record.tasks:
+        say(f"  {task.repo} ({task.outcome}): {_where(folder, record, task)}")
+    say(f"  the record: {folder / record_path(record.id or '')}")
+    say(f"Change a file under fleet/ or a rule in registry.json, then run `loops demo {_quoted(folder)}` again.")
+
+
+def _take_up_edits(folder: Path, agent: str | None) -> None:
+    """Runs see only what is committed, and the demo should not need git to be played with."""
+    load(DiskFiles(folder))
+    if agent:
+        schedule = json.loads((folder / SCHEDULE).read_bytes())
+        schedule["loops"] = [job | {"agent": agent} if job["name"] == JOB else job for job in schedule["loops"]]
+        (folder / SCHEDULE).write_bytes(render(schedule))
+    for git_dir in (folder / ".git", *folder.glob("fleet/*/.git")):
+        commit_all(git_dir.parent, "Your edits")
+
+
+def _where(folder: Path, record: Record, task: TaskRecord) -> str:
+    repo = _quoted(folder / "fleet" / task.repo.partition("/")[2])
+    if task.outcome == "merged":
+        return f"git -C {repo} show"
+    if task.url:
+        return f"git -C {repo} diff main...{task.url.rpartition('#')[2]}"
+    if task.outcome == "blocked":
+        return "the failing command's output is in the record"
+    return f"each check's output is in the record; reword the item in {repo}/docs/IMPROVEMENTS.md to retry it"
+
+
+def _quoted(path: Path) -> str:
+    return shlex.quote(str(path))

@@ -1,0 +1,199 @@
+"""Git repos on disk. A PR is a branch, deleting the branch closes it, and CI is the repo's verify commands."""
+
+import hashlib
+import shlex
+import tempfile
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+from loop_engine.checks.bench import Bench
+from loop_engine.checks.diff import TreeFiles
+from loop_engine.checks.recipe import recipe_for
+from loop_engine.forge.local_notes import NotesFile
+from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
+from loop_engine.forge.protocol import ForgeError, MergeRefusedError
+from loop_engine.git import Git, complaint
+from loop_engine.model.config import Repo
+from loop_engine.model.hosting import Check, Pull, RepoFacts
+from loop_engine.model.result import first_failure
+from loop_engine.model.state import Change
+from loop_engine.model.task import fingerprint
+from loop_engine.sandbox import Sandbox
+
+CI_SECONDS = 3600
+CHECK_NAME = "verify"
+
+
+class LocalForge:
+    def __init__(self, root: Path, scratch: Path, sandbox: Sandbox | None) -> None:
+        """`root` is what the registry's paths are relative to. With no `sandbox`, CI never runs."""
+        self._root, self._scratch, self._sandbox = root, scratch, sandbox
+        self._git_dirs: dict[str, Path] = {}
+
+    def origin(self, repo: Repo) -> str:
+        return str((self._root / Path(repo.path or "").expanduser()).resolve())
+
+    def _target(self, repo: Repo) -> Git:
+        target = Git(Path(self.origin(repo)))
+        if repo.key not in self._git_dirs:
+            found = target.call("rev-parse", "--path-format=absolute", "--git-common-dir")
+            if found.returncode != 0:
+                raise ForgeError(f'{repo.path} is no git repo ({complaint(found)}). Correct "path" in registry.json.')
+            self._git_dirs[repo.key] = Path(found.stdout.decode().strip())
+        return target
+
+    def _notes(self, repo: Repo, change: Change) -> NotesFile:
+        self._target(repo)
+        return NotesFile(self._git_dirs[repo.key] / "loop-engine" / f"{quote(change.branch, safe='')}.json")
+
+    def facts(self, repo: Repo) -> RepoFacts:
+        target = self._target(repo)
+        listed = target.text("for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads").splitlines()
+        heads = dict(line.split() for line in listed)
+        if not heads:
+            raise ForgeError("It has no commits yet. Commit something to it.")
+        for branch in [repo.branch] if repo.branch else self._likely_defaults(repo, list(heads)):
+            if branch in heads:
+                return RepoFacts(branch, heads[branch], public=repo.visibility == "public")
+        raise ForgeError(f'Set its "branch" in registry.json to the default one of: {", ".join(heads)}.')
+
+    def _likely_defaults(self, repo: Repo, branches: list[str]) -> list[str]:
+        target = self._target(repo)
+        current = target.optional("symbolic-ref", "--quiet", "--short", "HEAD") or ""
+        usual = ["main", "master", "trunk"]
+        only = branches if len(branches) == 1 else []
+        if target.path == self._git_dirs[repo.key]:
+            return [current, *usual, *only]
+        # In a work tree, HEAD is wherever the owner happens to be working.
+        upstream = target.optional("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD") or ""
+        return [upstream.removeprefix("origin/"), *([current] * (current in usual)), *usual, current, *only]
+
+    def read(self, repo: Repo, commit: str, path: str) -> bytes | None:
+        return self._target(repo).read(commit, path)
+
+    def mirror(self, repo: Repo) -> Git:
+        git = mirror_of(repo, self._scratch)
+        git.fetch(str(self._target(repo).path), BRANCHES, TAGS)
+        return git
+
+    def pull(self, repo: Repo, change: Change) -> Pull | None:
+        notes = self._notes(repo, change).read()
+        if notes is None and change.url is None:
+            return None
+        git, base = self.mirror(repo), self.facts(repo).head
+        head = git.commit_at(f"refs/heads/{change.branch}")
+        url = f"{repo.path}#{change.branch}"
+        if self._has_landed(git, change, head, base):
+            return Pull("merged", head or change.head, url)
+        if head is None or (notes and notes.closed):
+            return Pull("closed", head or change.head, url)
+        title = notes.title if notes else git.text("log", "-1", "--format=%s", head)
+        return Pull("open", head, url, title, labels=tuple(notes.labels if notes else ()))
+
+    def _has_landed(self, git: Git, change: Change, head: str | None, base: str) -> bool:
+        newer = f"{head}..{base}" if head else base
+        return bool(
+            git.text("log", "-1", "--format=%H", "--fixed-strings", f"--grep={_trailer(change)}", newer)
+            or git.is_ancestor(head or change.head, base)
+            or (head and git.merge(base, head).tree == git.tree_of(base))  # squashed by the owner
+        )
+
+    def checks(self, repo: Repo, change: Change, head: str, base: str) -> tuple[Check, ...]:
+        git, file = mirror_of(repo, self._scratch), self._notes(repo, change)
+        recipe = recipe_for(repo, TreeFiles(git, base))
+        key = fingerprint(head, repr(recipe))
+        if (notes := file.read()) and notes.checked_with == key:
+            return tuple(notes.checks)
+        if not recipe.verify:
+            return ()
+        if self._sandbox is None:
+            return (Check(CHECK_NAME, head, "pending"),)
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            bench = Bench(git, self._sandbox, Path(folder), time.monotonic() + CI_SECONDS, f"{repo.full_name}: CI")
+            failure = first_failure(bench.check(recipe, base, head))
+        with file.edit() as notes:
+            notes.title = notes.title or git.text("log", "-1", "--format=%s", head)
+            notes.checks, notes.checked_with = [Check(CHECK_NAME, head, "failed" if failure else "passed")], key
+            notes.check_output = f"{failure.describe()}\n{failure.output}" if failure else ""
+        return tuple(notes.checks)
+
+    def push(self, repo: Repo, branch: str, commit: str) -> None:
+        target, git = self._target(repo), mirror_of(repo, self._scratch)
+        there = target.commit_at(f"refs/heads/{branch}")
+        if there and target.is_ancestor(commit, there):
+            return
+        if work_tree := self._checked_out_in(repo, branch):
+            # Moving the ref alone would let the owner's next commit undo this one.
+            target.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(git.path), commit)
+            done = Git(work_tree).fast_forward(commit)
+        else:
+            # A bare repo's hooks are its owner's branch protection. A work tree's may be files of the repo itself.
+            is_bare = target.path == self._git_dirs[repo.key]
+            receiver = "git receive-pack" if is_bare else "git -c core.hooksPath=/dev/null receive-pack"
+            done = git.call(
+                "push", "-q", f"--receive-pack={receiver}", str(target.path), f"{commit}:refs/heads/{branch}"
+            )
+        if done.returncode != 0:
+            raise ForgeError(f"{branch} did not take the commit: {complaint(done)}")
+
+    def _checked_out_in(self, repo: Repo, branch: str) -> Path | None:
+        folder = ""
+        for line in self._target(repo).names("worktree", "list", "--porcelain", "-z"):
+            if line.startswith("worktree "):
+                folder = line.removeprefix("worktree ")
+            elif line == f"branch refs/heads/{branch}":
+                return Path(folder)
+        return None
+
+    def open(self, repo: Repo, change: Change, title: str, body: str) -> Pull:
+        with self._notes(repo, change).edit() as notes:
+            notes.title, notes.body = notes.title or title, notes.body or body
+        return Pull("open", change.head, f"{repo.path}#{change.branch}", title)
+
+    def merge(self, repo: Repo, change: Change, base: str, title: str, method: str) -> None:
+        git, facts = self.mirror(repo), self.facts(repo)
+        head = git.commit_at(f"refs/heads/{change.branch}")
+        if self._has_landed(git, change, head, facts.head):
+            return
+        if head != change.head or facts.head != base or not git.is_ancestor(base, change.head):
+            raise MergeRefusedError("The branch or its base moved just before the merge.")
+        parents = [base, change.head] if method == "merge" else [base]
+        try:
+            self.push(repo, facts.branch, git.commit(git.tree_of(head), parents, f"{title}\n\n{_trailer(change)}"))
+        except ForgeError as error:
+            raise MergeRefusedError(str(error)) from None
+
+    def close(self, repo: Repo, change: Change) -> None:
+        with self._notes(repo, change).edit() as notes:
+            notes.closed = True
+
+    def delete_branch(self, repo: Repo, change: Change) -> None:
+        if not self._checked_out_in(repo, change.branch):
+            self._target(repo).call("update-ref", "-d", f"refs/heads/{change.branch}", change.head)
+        self._notes(repo, change).path.unlink(missing_ok=True)
+
+    def label(self, repo: Repo, change: Change, name: str, present: bool) -> None:
+        with self._notes(repo, change).edit() as notes:
+            notes.labels = [label for label in notes.labels if label != name] + [name] * present
+
+    def comment(self, repo: Repo, change: Change, topic: str, text: str) -> None:
+        with self._notes(repo, change).edit() as notes:
+            notes.comments[topic] = text
+
+    def show_patch(self, repo: Repo, title: str, patch: bytes) -> str:
+        self._target(repo)
+        path = self._git_dirs[repo.key] / "loop-engine" / f"{hashlib.sha256(patch).hexdigest()}.patch"
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(patch)
+        return shlex.quote(str(path))
+
+    def create(self, repo: Repo, branch: str) -> None:
+        path = Path(self.origin(repo))
+        path.mkdir(parents=True, exist_ok=True)
+        if not any(path.iterdir()):
+            Git(path).run("init", "--quiet", "--bare", f"--initial-branch={branch}")
+
+
+def _trailer(change: Change) -> str:
+    return f"Loop-Change: {change.branch}"

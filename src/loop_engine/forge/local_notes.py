@@ -1,0 +1,43 @@
+"""What a branch cannot say about itself as a PR. It is kept in the target's git folder, outside its history."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from uuid import uuid4
+
+import msgspec
+
+from loop_engine.model.hosting import Check
+
+
+@dataclass
+class Notes:
+    title: str = ""
+    body: str = ""
+    closed: bool = False
+    labels: list[str] = field(default_factory=list)
+    comments: dict[str, str] = field(default_factory=dict)
+    checks: list[Check] = field(default_factory=list)
+    checked_with: str = ""  # fingerprint of the head and the commands
+    check_output: str = ""
+
+
+@dataclass(frozen=True)
+class NotesFile:
+    path: Path
+
+    def read(self) -> Notes | None:
+        try:
+            return msgspec.json.decode(self.path.read_bytes(), type=Notes)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+
+    @contextmanager
+    def edit(self) -> Iterator[Notes]:
+        notes = self.read() or Notes()
+        yield notes
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        draft = self.path.with_name(uuid4().hex)
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(notes)) + b"\n")
+        draft.replace(self.path)

@@ -1,0 +1,54 @@
+"""What the engine asks of a forge. Every write is safe to repeat."""
+
+from typing import Protocol
+
+from loop_engine.errors import LoopError
+from loop_engine.git import Git
+from loop_engine.model.config import Repo
+from loop_engine.model.hosting import Check, Pull, RepoFacts
+from loop_engine.model.state import Change
+
+
+class ForgeError(LoopError):
+    """One repo cannot be read or written. Others may be fine."""
+
+
+class MergeRefusedError(ForgeError):
+    """Nothing was merged, and a later try may work."""
+
+
+class Forge(Protocol):
+    def facts(self, repo: Repo) -> RepoFacts: ...
+
+    def read(self, repo: Repo, commit: str, path: str) -> bytes | None: ...
+
+    def mirror(self, repo: Repo) -> Git:
+        """A bare repo of our own that has the target's branches as they are now. New commits are made in it."""
+
+    def origin(self, repo: Repo) -> str:
+        """Where work clones the target from."""
+
+    def pull(self, repo: Repo, change: Change) -> Pull | None:
+        """None if the change was never opened."""
+
+    def checks(self, repo: Repo, change: Change, head: str, base: str) -> tuple[Check, ...] | None:
+        """None if they cannot be read."""
+
+    def push(self, repo: Repo, branch: str, commit: str) -> None: ...
+
+    def open(self, repo: Repo, change: Change, title: str, body: str) -> Pull: ...
+
+    def merge(self, repo: Repo, change: Change, base: str, title: str, method: str) -> None: ...
+
+    def close(self, repo: Repo, change: Change) -> None: ...
+
+    def delete_branch(self, repo: Repo, change: Change) -> None: ...
+
+    def label(self, repo: Repo, change: Change, name: str, present: bool) -> None: ...
+
+    def comment(self, repo: Repo, change: Change, topic: str, text: str) -> None: ...
+
+    def show_patch(self, repo: Repo, title: str, patch: bytes) -> str:
+        """Returns where the owner finds it."""
+
+    def create(self, repo: Repo, branch: str) -> None: ...

@@ -1,0 +1,33 @@
+"""Everything that the gate knows about an open change."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from loop_engine.gate.policy import Policy
+from loop_engine.model.config import Repo
+from loop_engine.model.diff import Diff
+from loop_engine.model.hosting import Check, Pull
+from loop_engine.model.state import Change
+
+
+@dataclass(frozen=True)
+class Behind:
+    """The default branch has moved on since the head was made."""
+
+    update: str | None = None  # the head with the base merged in and the engine's edits made again
+    conflicts: tuple[str, ...] = ()
+    lost_edits: tuple[str, ...] = ()  # files in which the line to edit is gone
+    edits_clash: bool = False  # the owner could not merge it as it is
+
+
+@dataclass(frozen=True)
+class Facts:
+    repo: Repo
+    change: Change
+    pull: Pull
+    base: str
+    diff: Diff
+    behind: Behind | None
+    checks: tuple[Check, ...] | None  # None: they could not be read
+    policy: Policy
+    now: datetime

@@ -1,0 +1,67 @@
+"""What a job may do in a repo now. Of the settings', the job's and the repo's rules, the strictest wins."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from loop_engine.model.config import CheckRules, Globs, Repo
+from loop_engine.model.control import Control
+from loop_engine.model.reason import Reason
+from loop_engine.model.slots import why_paused
+from loop_engine.model.task import Task
+
+NO_MERGE_RIGHT = "no-merge-right"
+
+
+@dataclass(frozen=True)
+class Policy:
+    why_no_writes: str | None = None
+    why_no_merges: tuple[str, ...] = ()
+    # Separate lists, so that one's negated pattern cannot undo another's rule.
+    allow: tuple[Globs, ...] = ()
+    hold: tuple[Globs, ...] = ()
+    protected: Globs = ()
+    checks: CheckRules = CheckRules()
+    merge_method: str = "squash"
+
+    def allow_for(self, task: Task) -> tuple[Globs, ...]:
+        return self.allow if task.allow_paths is None else (*self.allow, task.allow_paths)
+
+
+def policy_for(control: Control, job_name: str, repo: Repo, now: datetime) -> Policy:
+    job, rules = control.schedule.find(job_name), control.settings.merge_policy
+    repo = control.registry.find(repo.key) or repo
+
+    def bars_to_writing() -> Iterator[str]:
+        if repo.role == "read-only":
+            yield f'{repo.full_name} has "role": "read-only"'
+        if job is None:
+            yield f"{job_name} is no longer in schedule.json"
+        elif not job.writes_prs:
+            yield f'{job_name} has "writes_prs": false'
+        elif paused := why_paused(job, control.state.job(job_name), now):
+            yield f"{job_name} is paused, as {paused}"
+
+    def bars_to_merging() -> Iterator[str]:
+        yield from bars_to_writing()
+        if job and not job.merges:
+            yield f'{job_name} does not have "merges": true'
+        if not repo.merges:
+            yield f'{repo.full_name} has "merges": false'
+        if not rules.auto_merge:
+            yield 'the settings have "auto_merge": false'
+
+    return Policy(
+        why_no_writes=next(bars_to_writing(), None),
+        why_no_merges=tuple(bars_to_merging()),
+        allow=tuple(globs for globs in (job.allow_paths if job else None, repo.allow_paths) if globs is not None),
+        hold=(job.hold_paths if job else (), repo.hold_paths),
+        protected=(*rules.protected_paths, *rules.forbidden_paths),
+        checks=repo.checks,
+        merge_method=rules.merge_method,
+    )
+
+
+def only_lacks_right(reasons: tuple[Reason, ...]) -> bool:
+    """Such a change is as the job meant it to be: open, for the owner to merge."""
+    return bool(reasons) and all(reason.code == NO_MERGE_RIGHT for reason in reasons)

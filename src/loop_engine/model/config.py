@@ -1,0 +1,180 @@
+"""What the owner configures: jobs, repos and settings. The JSON Schemas define each key."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import Any, Literal
+
+ORDINARY_LANE = "claude"
+DISPATCHER_PROMPT = "prompts/dispatch.md"
+VERSION_2_AGENTS = frozenset({"claude-cloud", "claude-laptop", "zai", "zai-sandbox", "zai-cloud"})
+
+Globs = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Limits:
+    tasks: int | None = None
+    attempts: int = 3
+    minutes: float = 120
+    usd: float | None = None
+    tokens: int | None = None
+    open_prs: int = 3
+
+
+@dataclass(frozen=True)
+class Calendar:
+    dtstart: str
+    rrule: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    schedule: str
+    timezone: str = "UTC"
+    schedule_kind: Literal["cron", "natural"] = "cron"
+    calendar: Calendar | None = None
+    enabled: bool = True
+    paused_until: date | None = None
+    source: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # `with` in the file
+    repos: Literal["rotation", "all", "public"] | tuple[str, ...] | None = None
+    worked_by: str = ORDINARY_LANE
+    steps: tuple[str, ...] = ("build",)
+    agent: tuple[str, ...] = ()
+    judge: tuple[str, ...] = ()
+    prompt: str | None = None
+    writes_prs: bool = True
+    merges: bool = False
+    allow_paths: Globs | None = None
+    hold_paths: Globs = ()
+    limits: Limits = Limits()
+    title: str = ""
+    purpose: str = ""
+    details: str = ""
+    in_calendar: bool = True
+
+    @property
+    def is_dispatcher(self) -> bool:
+        return self.prompt == DISPATCHER_PROMPT
+
+    @property
+    def is_timed(self) -> bool:
+        return self.schedule_kind == "cron" and self.schedule.lower() != "manual"
+
+
+@dataclass(frozen=True)
+class CheckRules:
+    require: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Repo:
+    owner: str
+    name: str
+    path: str | None = None
+    branch: str | None = None
+    role: Literal["rotation", "bridge", "read-only", "cloud-owned", "maintenance-only"] = "rotation"
+    worked_by: str = ORDINARY_LANE
+    in_rotation: bool | None = None
+    visibility: Literal["public", "private"] | None = None
+    is_archived: bool = False
+    notes: str = ""
+    dir: str = "."
+    setup: tuple[str, ...] | None = None
+    verify: Literal["ci"] | tuple[str, ...] | None = None
+    tools: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    merges: bool = True
+    allow_paths: Globs | None = None
+    hold_paths: Globs = ()
+    hide_paths: Globs = ()
+    checks: CheckRules = CheckRules()
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}/{self.name}"
+
+    @property
+    def key(self) -> str:
+        """GitHub ignores case in names, so the state does too."""
+        return self.full_name.lower()
+
+
+@dataclass(frozen=True)
+class Rotation:
+    order: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Registry:
+    repos: tuple[Repo, ...] = ()
+    rotation: Rotation | None = None
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Repo]]:
+        index: dict[str, list[Repo]] = {}
+        for repo in self.repos:
+            for name in (repo.key, repo.name.lower()):
+                index.setdefault(name, []).append(repo)
+        return index
+
+    def named(self, name: str) -> list[Repo]:
+        """The repos that `name` or `owner/name` could mean."""
+        return self._by_name.get("".join(name.lower().split()), [])
+
+    def find(self, name: str) -> Repo | None:
+        matches = self.named(name)
+        return matches[0] if len(matches) == 1 else None
+
+    @property
+    def rotation_order(self) -> tuple[Repo, ...]:
+        if self.rotation is None:
+            return tuple(repo for repo in self.repos if repo.in_rotation is not False)
+        return tuple(filter(None, map(self.find, self.rotation.order)))
+
+
+@dataclass(frozen=True)
+class MergePolicy:
+    auto_merge: bool = True
+    merge_method: Literal["squash", "merge", "rebase"] = "squash"
+    protected_paths: Globs = ()
+    forbidden_paths: Globs = ()  # its name in older settings
+
+
+@dataclass(frozen=True)
+class RotationPolicy:
+    repos_per_run: int = 2
+    items_per_repo: int = 1
+
+
+@dataclass(frozen=True)
+class Review:
+    pr_ci_poll_minutes: float = 20
+
+
+@dataclass(frozen=True)
+class AgentEntry:
+    command: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Settings:
+    merge_policy: MergePolicy = MergePolicy()
+    rotation_policy: RotationPolicy = RotationPolicy()
+    review: Review = Review()
+    agents: Mapping[str, AgentEntry] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    loops: tuple[Job, ...]
+    timezone_default: str = "UTC"
+    calendar_start: date = date(2026, 1, 1)
+
+    def find(self, name: str) -> Job | None:
+        return next((job for job in self.loops if job.name == name.strip().lower()), None)

@@ -1,0 +1,23 @@
+"""Which repos a job may start work in."""
+
+from loop_engine.model.config import Job, Registry, Repo
+
+
+def why_closed_to(job: Job, repo: Repo, registry: Registry) -> str | None:
+    listed = isinstance(job.repos, tuple) and any(registry.find(name) == repo for name in job.repos)
+    if isinstance(job.repos, tuple) and not listed:
+        return f'it is not in the "repos" of {job.name}'
+    if repo.is_archived:
+        return "it is archived"
+    if repo.role in ("read-only", "maintenance-only") or (repo.role != "rotation" and not listed):
+        return f'its "role" is "{repo.role}"'
+    if repo.worked_by not in (job.worked_by, job.name) and not (repo.worked_by == "none" and listed):
+        return f'its "worked_by" is "{repo.worked_by}"'
+    return None
+
+
+def candidates(job: Job, registry: Registry) -> tuple[Repo, ...]:
+    """The list that the job's cursor walks. It includes repos closed to the job, so that positions stay put."""
+    if isinstance(job.repos, tuple):
+        return tuple(filter(None, map(registry.find, job.repos)))
+    return registry.repos if job.repos in ("all", "public") else registry.rotation_order

@@ -1,0 +1,90 @@
+"""One bounded piece of work, and what plan adds so that it can be done far from the control repo."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from loop_engine.model.config import Globs, Limits, Repo
+
+Landing = Literal["new-change", "existing-change", "new-repo", "report"]
+
+
+def fingerprint(*parts: str) -> str:
+    """A short stable id that gives none of its parts away."""
+    return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The engine's own change to one line. It quotes nothing from the target, since the state may be public."""
+
+    path: str
+    line: str  # fingerprint of the line, without its ending
+    occurrence: int  # among equal lines
+    old: str
+    new: str
+    suffix: str = ""
+
+    def apply(self, content: bytes) -> bytes | None:
+        """None when the line is no longer there."""
+        lines, encoding = text_lines(content)
+        found = [index for index, line in enumerate(lines) if line_fingerprint(line) == self.line]
+        if self.occurrence >= len(found):
+            return None
+        index = found[self.occurrence]
+        text = lines[index].rstrip()
+        lines[index] = text.replace(self.old, self.new, 1) + self.suffix + lines[index][len(text) :]
+        return "".join(lines).encode(encoding, "surrogateescape")
+
+
+def text_lines(content: bytes) -> tuple[list[str], str]:
+    """A file's lines and its encoding. Joined and encoded again they give the same bytes."""
+    encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(content[:2], "utf-8")
+    try:
+        utf8 = content if encoding == "utf-8" else content.decode(encoding).encode()
+    except UnicodeDecodeError:
+        utf8, encoding = content, "utf-8"
+    return [line.decode("utf-8", "surrogateescape") for line in utf8.splitlines(keepends=True)], encoding
+
+
+def line_fingerprint(line: str) -> str:
+    return fingerprint(line.lstrip("\ufeff").strip())
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    source: str  # the list that it came from, whose owner prunes the skip list
+    repo: Repo
+    title: str
+    goal: str
+    base: str | None  # None for a new repo
+    revision: str = ""  # changes when the owner rewords the task
+    lands: Landing = "new-change"
+    change: str | None = None  # the task whose open change this one adds to
+    merge_in: str | None = None
+    repairs: bool = False  # may start from a red baseline
+    checks: tuple[str, ...] = ()  # commands that must pass besides the repo's own
+    allow_paths: Globs | None = None
+    edits: tuple[Edit, ...] = ()
+    context: str = ""  # for the agent
+    memo: Mapping[str, Any] = field(default_factory=dict)  # from the source's plan to its hooks
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str  # as the job spells it
+    cli: str
+    model: str | None = None
+    command: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Assignment:
+    task: Task
+    origin: str  # what work clones
+    agents: tuple[Agent, ...]
+    instructions: str
+    allow_paths: tuple[Globs, ...]  # an edit must be inside every one
+    limits: Limits  # this task's share of the run's

@@ -1,0 +1,155 @@
+"""A run's hold on its job. Every write of the run checks that the hold is still its own."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from loop_engine.errors import CannotStartError, LoopError
+from loop_engine.model.config import Job, Repo
+from loop_engine.model.control import Control
+from loop_engine.model.effects import Effect
+from loop_engine.model.record import record_path, run_id
+from loop_engine.model.state import Claim, JobState, State
+from loop_engine.model.times import iso
+from loop_engine.run.session import Session
+from loop_engine.store.draft import Draft
+from loop_engine.store.files import KILLSWITCH
+from loop_engine.store.loading import load
+from loop_engine.views.slots import due_slot
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+GRACE = timedelta(minutes=90)  # beyond the job's own minutes: a queue for runners, and CI
+LEASE_WAIT_SECONDS = 30
+
+
+class BusyError(CannotStartError):
+    pass
+
+
+class ClaimLostError(LoopError):
+    pass
+
+
+class HaltedError(LoopError):
+    def __init__(self) -> None:
+        super().__init__(f"The control repo has a {KILLSWITCH} file. Remove it to go on.")
+
+
+@dataclass
+class Run:
+    session: Session
+    job: Job
+    claim: Claim
+    control: Control  # as last read
+    errors: list[str] = field(default_factory=list)
+    planned: list[Effect] = field(default_factory=list)  # what a dry run would have done
+
+    @property
+    def now(self) -> datetime:
+        return self.session.clock.now()
+
+    def fail(self, repo: Repo, error: LoopError) -> None:
+        """An error that costs one repo, not the run."""
+        self.errors.append(f"{repo.full_name}: {error}")
+        log.error("%s", self.errors[-1])
+
+    def write(self, message: str, change: Callable[[Draft, Claim], T]) -> T:
+        def fenced(draft: Draft) -> tuple[T, Claim, State]:
+            claim = self._own_claim(draft.state)
+            if claim.expires - self.now < GRACE - timedelta(minutes=15):
+                claim.expires = self.now + GRACE
+            return change(draft, claim), claim, draft.state
+
+        answer, self.claim, state = self.session.store.write(f"{self.job.name}: {message}", fenced)
+        self.control = self.control.with_state(state)
+        return answer
+
+    def refresh(self) -> None:
+        """Read the rules afresh, and stop here if this run may no longer act."""
+        if not self.session.dry:
+            self.control = load(self.session.store.head())
+            self.claim = self._own_claim(self.control.state)
+        if self.control.stopped:
+            raise HaltedError
+
+    def _own_claim(self, state: State) -> Claim:
+        claim = state.job(self.job.name).claim
+        if claim is None or (claim.run, claim.holder) != (self.claim.run, self.claim.holder):
+            raise ClaimLostError(f"Run {self.claim.run} has lost its claim to another run, and may do nothing more.")
+        return claim
+
+    @contextmanager
+    def lease(self, repo: Repo) -> Iterator[bool]:
+        """The sole right to merge in a repo, if it can be had soon. It is part of the claim, and ends with it."""
+
+        def take(draft: Draft, claim: Claim) -> bool:
+            others = (other for other in draft.state.claims.values() if other is not claim)
+            if all(other.lease != repo.key or other.expires <= self.now for other in others):
+                claim.lease = repo.key
+            return claim.lease == repo.key
+
+        deadline = time.monotonic() + LEASE_WAIT_SECONDS
+        while not (held := self.write(f"lease {repo.key}", take)) and time.monotonic() < deadline:
+            time.sleep(1)
+        try:
+            yield held
+        finally:
+            if held:
+                self.write(f"release {repo.key}", lambda _, claim: setattr(claim, "lease", None))
+
+
+def start_run(session: Session, job: Job, *, scheduled: bool) -> Run | None:
+    """Claim the job, and its due slot if `scheduled`. None when no slot is due."""
+
+    def change(draft: Draft) -> Run | None:
+        control, now = load(draft.files), session.clock.now()
+        current = control.schedule.find(job.name)
+        if other := control.state.job(job.name).claim:
+            raise BusyError(f"{job.name} is already running as {other.run}, with a claim until {iso(other.expires)}.")
+        slot = due_slot(current, control.state, draft.files, now) if scheduled and current else None
+        if current is None or (scheduled and slot is None):
+            return None
+        stamp = now
+        while draft.files.read(record_path(run_id(job.name, stamp))) is not None:
+            stamp += timedelta(seconds=1)
+        entry = draft.state.loops.setdefault(job.name, JobState())
+        expires = now + timedelta(minutes=current.limits.minutes) + GRACE
+        is_retry = slot is not None and slot == entry.retry_slot
+        entry.claim, entry.status = (
+            Claim(run_id(job.name, stamp), session.holder, now, expires, slot, is_retry),
+            "running",
+        )
+        if slot:
+            entry.last_slot, entry.retry_slot = slot, None
+        elif entry.last_record is None:
+            entry.last_slot = entry.last_slot or entry.last_run  # all that version 2 knew of its slots
+        return Run(session, current, entry.claim, control.with_state(draft.state))
+
+    return session.store.write(f"{job.name}: claim", change)
+
+
+def rehearse(session: Session, job: Job, control: Control) -> Run:
+    """A run with a claim that is written nowhere."""
+    now = session.clock.now()
+    return Run(session, job, Claim(run_id(job.name, now), session.holder, now, now), control)
+
+
+def take_over(session: Session, job_name: str, seen: Claim) -> Run | None:
+    """Become the holder of a run that died. None if it has stirred, or another process was quicker."""
+
+    def change(draft: Draft) -> Run | None:
+        control, claim = load(draft.files), draft.state.job(job_name).claim
+        if claim is None or (claim.holder, claim.expires) != (seen.holder, seen.expires):
+            return None
+        claim.holder, claim.expires, claim.lease = session.holder, session.clock.now() + GRACE, None
+        job = control.schedule.find(job_name) or Job(job_name, "manual")
+        return Run(session, job, claim, control.with_state(draft.state))
+
+    return session.store.write(f"{job_name}: take over {seen.run}", change)

@@ -1,0 +1,149 @@
+"""Whole runs in one process: `loops run` and `loops tick`."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from loop_engine.errors import CannotStartError, LoopError
+from loop_engine.model.config import Job, Repo
+from loop_engine.model.control import Control
+from loop_engine.model.effects import Effect
+from loop_engine.model.record import Record
+from loop_engine.model.scope import why_closed_to
+from loop_engine.model.slots import why_paused
+from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, rehearse, start_run, take_over
+from loop_engine.run.handoff import Handoff, Plan
+from loop_engine.run.plan import hand_off, plan
+from loop_engine.run.preflight import obstacles
+from loop_engine.run.publish import publish
+from loop_engine.run.recording import end_run
+from loop_engine.run.session import Session
+from loop_engine.run.work import work
+from loop_engine.store.files import SCHEDULE
+from loop_engine.store.handedits import uncommitted_config
+from loop_engine.store.loading import load
+from loop_engine.store.repo import StoreError
+from loop_engine.store.schema import suggestion
+from loop_engine.views.slots import due_slot
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    plan: Plan
+    effects: list[Effect]
+
+
+def run_job(session: Session, name: str, repo_name: str | None = None) -> Record | Rehearsal:
+    control = read_control(session)
+    job, only = choose(control, name, repo_name)
+    if session.dry:
+        return _rehearse(session, job, control, only)
+    if why := why_paused(job, control.state.job(job.name), session.clock.now()):
+        raise CannotStartError(f"{job.name} does not run: {why}. Change that, or try it with --dry-run.")
+    recover(session, control)
+    run = start_run(session, job, scheduled=False)
+    if run is None:
+        raise CannotStartError(f"{job.name} has just left {SCHEDULE}.")
+    return _whole_run(run, only)
+
+
+def tick(session: Session) -> Iterator[Record | Rehearsal]:
+    control = read_control(session)
+    if not session.dry:
+        yield from recover(session, control)
+    for job in control.schedule.loops:
+        files = session.store.head()
+        if due_slot(job, load(files).state, files, session.clock.now()) is None:
+            continue
+        if obstacle := next(obstacles(job, control.settings), None):
+            log.warning("%s %s", obstacle.message, obstacle.fix)
+        elif session.dry:
+            yield _rehearse(session, job, control, None)
+        else:
+            try:
+                if run := start_run(session, job, scheduled=True):
+                    yield _whole_run(run, None)
+            except (BusyError, ClaimLostError) as error:
+                log.info("%s", error)
+
+
+def read_control(session: Session) -> Control:
+    try:
+        files = session.store.head()
+    except StoreError as error:
+        raise CannotStartError(str(error)) from None
+    if edited := uncommitted_config(session.store, files):
+        fix = "run `loops commit-state -m MESSAGE`"
+        log.warning("Runs use committed files only. To use your edits to %s, %s.", ", ".join(edited), fix)
+    return load(files)
+
+
+def choose(control: Control, name: str, repo_name: str | None) -> tuple[Job, Repo | None]:
+    job = control.schedule.find(name)
+    if job is None:
+        names = [each.name for each in control.schedule.loops]
+        hint = f"Did you mean {meant}?" if (meant := suggestion(name, names)) else f"It has: {', '.join(names)}."
+        raise CannotStartError(f'{SCHEDULE} has no job called "{name}". {hint}')
+    if obstacle := next(obstacles(job, control.settings), None):
+        raise CannotStartError(f"{obstacle.message} {obstacle.fix}")
+    if not repo_name:
+        return job, None
+    if (repo := control.registry.find(repo_name)) is None:
+        raise CannotStartError(f'registry.json has no single repo called "{repo_name}". Write it as owner/name.')
+    if why := why_closed_to(job, repo, control.registry):
+        raise CannotStartError(f"{job.name} may not work in {repo.full_name}: {why}. Change that in the control files.")
+    return job, repo
+
+
+def recover(session: Session, control: Control) -> list[Record]:
+    """Finish every run that died: publish the work that it left, and write its record."""
+    records = []
+    for name, claim in control.state.claims.items():
+        dead = claim.expires <= session.clock.now() or session.knows_dead(claim.holder)
+        if dead and (run := take_over(session, name, claim)):
+            log.info("%s ended without a record; finishing it", claim.run)
+            session.tidy_after(claim.holder)
+            records.append(_replay(run, session.handoff(claim.run)))
+    return records
+
+
+def _replay(run: Run, handoff: Handoff) -> Record:
+    if run.claim.digest and handoff.folder.exists():
+        try:
+            return publish(run, handoff)
+        except (ClaimLostError, StoreError):
+            raise
+        except Exception as error:  # it may be what killed the run, and must not kill every run after it
+            run.errors.append(f"Its work could not be published: {error}")
+    run.errors.append("The run ended without writing its record.")
+    return end_run(run, ending=("failed", "lost"))
+
+
+def _rehearse(session: Session, job: Job, control: Control, only: Repo | None) -> Rehearsal:
+    run = rehearse(session, job, control)
+    return Rehearsal(plan(run, only), run.planned)
+
+
+def _whole_run(run: Run, only: Repo | None) -> Record:
+    session, handoff = run.session, run.session.handoff(run.claim.run)
+    try:
+        planned = plan(run, only)
+        if not planned.assignments:
+            return end_run(run, remarks=planned.remarks)
+        for index in range(len(hand_off(run, planned, handoff).assignments)):
+            if index == 0 and session.sandbox.problem:
+                log.warning("There is no sandbox, so repo code runs with your rights: %s.", session.sandbox.problem)
+            if not load(session.store.head()).stopped:
+                work(handoff, index, session.sandbox, session.scratch)
+        return publish(run, handoff)
+    except (ClaimLostError, StoreError):
+        raise  # the claim and the hand-off stay, for the next run to finish
+    except HaltedError as error:
+        return end_run(run, remarks=[str(error).rstrip(".")], ending=("skipped", "halted"))
+    except LoopError as error:
+        if run.claim.digest and isinstance(error, CannotStartError):
+            raise  # a control file broke mid-run; once it is mended the next run publishes this one's work
+        run.errors.append(str(error))
+        return end_run(run, ending=("failed", "error"))

@@ -1,0 +1,119 @@
+"""The one function that carries effects out."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from itertools import groupby
+from pathlib import PurePosixPath
+from typing import assert_never
+
+from loop_engine.errors import LoopError
+from loop_engine.model import effects
+from loop_engine.model.effects import Effect, Inward, Outward
+from loop_engine.model.state import Claim, Event, JobState, Need, State
+from loop_engine.run.claim import Run
+from loop_engine.store.draft import Draft
+
+REPORT_FOLDERS = ("reports", "findings", "experiments")
+
+
+def perform(run: Run, todo: Iterable[Effect]) -> None:
+    """In order. Inward effects that follow one another are one commit, so they happen together or not at all."""
+    if run.session.dry:
+        run.planned.extend(todo)
+        return
+    for _, group in groupby(todo, key=lambda effect: isinstance(effect, Outward)):
+        inward = []
+        for effect in group:
+            if isinstance(effect, Outward):
+                run.refresh()
+                _commit(run, _act(run, effect))
+            else:
+                inward.append(effect)
+        _commit(run, inward)
+
+
+def _commit(run: Run, inward: list[Inward]) -> None:
+    def change(draft: Draft, claim: Claim) -> None:
+        for effect in inward:
+            _apply(effect, draft, claim, run.now)
+
+    if inward:
+        run.write(", ".join(dict.fromkeys(effects.kind_of(effect) for effect in inward)), change)
+
+
+def _act(run: Run, effect: Outward) -> list[Inward]:
+    """Returns what only the forge's answer lets us write down."""
+    repo, forge = effect.repo, run.session.forge(effect.repo)
+    match effect:
+        case effects.Push():
+            forge.push(repo, effect.branch, effect.commit)
+        case effects.Open():
+            pull = forge.open(repo, effect.change, effect.title, effect.body)
+            opened = Event("opened", repo.key, effect.change.task, pull.url)
+            return [effects.Track(replace(effect.change, number=pull.number, url=pull.url)), effects.Note(opened)]
+        case effects.Merge():
+            forge.merge(repo, effect.change, effect.base, effect.title, effect.method)
+        case effects.Close():
+            forge.close(repo, effect.change)
+        case effects.DeleteBranch():
+            forge.delete_branch(repo, effect.change)
+        case effects.Label():
+            forge.label(repo, effect.change, effect.name, effect.present)
+        case effects.Comment():
+            forge.comment(repo, effect.change, effect.topic, effect.text)
+        case effects.ShowPatch():
+            return [effects.Raise(replace(effect.need, url=forge.show_patch(repo, effect.title, effect.patch)))]
+        case effects.CreateRepo():
+            forge.create(repo, effect.branch)
+        case _:
+            assert_never(effect)
+    return []
+
+
+def _apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
+    state = draft.state
+    match effect:
+        case effects.Track(change):
+            # Another run may have ended the change since we read it. Only its own run can bring one into being.
+            if change.task in state.changes or (change.run == claim.run and change.url is None):
+                state.changes[change.task] = change
+        case effects.Forget(task):
+            state.changes.pop(task, None)
+        case effects.Note(event):
+            ended_elsewhere = event.kind in ("merged", "closed") and event.task not in state.changes
+            if event not in claim.events and not ended_elsewhere:
+                claim.events.append(event)
+        case effects.Skip(task, entry):
+            state.skips[task] = entry
+        case effects.Unskip(task):
+            state.skips.pop(task, None)
+            _apply(effects.Clear(f"task:{task}"), draft, claim, now)
+        case effects.MoveCursor():
+            _move_cursor(effect, state)
+        case effects.Raise(need):
+            _raise(need, state, claim, now)
+        case effects.Clear(key):
+            if cleared := state.needs_you.pop(key, None):
+                claim.events.append(Event("cleared", cleared.repo, key=key))
+        case effects.WriteReport(path, text):
+            parts = PurePosixPath(path).parts
+            if len(parts) < 2 or parts[0] not in REPORT_FOLDERS or ".." in parts:
+                raise LoopError(f"A report belongs in {', '.join(REPORT_FOLDERS)}, and {path} is elsewhere.")
+            draft.put(path, text.encode())
+        case _:
+            assert_never(effect)
+
+
+def _move_cursor(move: effects.MoveCursor, state: State) -> None:
+    if move.job is None:
+        state.rotation_cursor = move.new if state.rotation_cursor == move.old else state.rotation_cursor
+    elif (state.job(move.job).cursor or 0) == move.old:
+        state.loops.setdefault(move.job, JobState()).cursor = move.new
+
+
+def _raise(need: Need, state: State, claim: Claim, now: datetime) -> None:
+    standing = state.needs_you.get(need.key)
+    state.needs_you[need.key] = replace(need, since=standing.since if standing else now)
+    if standing is None:
+        claim.raised.append(state.needs_you[need.key])

@@ -1,0 +1,121 @@
+"""Plan: settle what is open, ask the source for work, and hand it off. It runs no repo code but the local CI."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from loop_engine.agents import chain_of
+from loop_engine.forge.protocol import ForgeError
+from loop_engine.gate.policy import policy_for
+from loop_engine.git import GitError
+from loop_engine.model import effects
+from loop_engine.model.config import Repo
+from loop_engine.model.effects import Effect
+from loop_engine.model.scope import why_closed_to
+from loop_engine.model.state import Claim, Need
+from loop_engine.model.task import Assignment, Task
+from loop_engine.run.claim import Run
+from loop_engine.run.handoff import Handoff, Plan
+from loop_engine.run.instructions import instructions_for
+from loop_engine.run.perform import perform
+from loop_engine.run.settle import settle_all
+from loop_engine.sources import SOURCES
+from loop_engine.sources.source import Scene, Tip
+from loop_engine.store.draft import Draft
+
+
+def plan(run: Run, only: Repo | None = None) -> Plan:
+    run.refresh()
+    settle_all(run, only)
+    job, survey = run.job, _Survey(run)
+    source = job.source or ""
+    proposal = SOURCES[source].plan(Scene(job, run.control, run.now, only, survey.look))
+    standing = run.control.state.needs_you
+    todo = (*survey.effects, *proposal.effects, *_orphans(run))
+    perform(run, (effect for effect in todo if not isinstance(effect, effects.Clear) or effect.key in standing))
+    if run.errors and not survey.read_any and survey.effects:
+        raise ForgeError("No repo could be read.")
+    tasks, remarks = [], [*survey.remarks, *proposal.remarks]
+    for task in proposal.tasks:
+        if task.lands != "report" and (why := policy_for(run.control, job.name, task.repo, run.now).why_no_writes):
+            remarks.append(f"{task.repo.full_name}: no task was started, since {why}")
+        else:
+            tasks.append(task)
+    if not (tasks or remarks or run.errors):
+        remarks.append("the job has no repos; list some in registry.json")
+    return Plan(run.claim.run, job.name, source, _assign(run, tasks), tuple(run.errors), tuple(remarks))
+
+
+def hand_off(run: Run, planned: Plan, handoff: Handoff) -> Plan:
+    """Write the plan and claim its tasks, less any that another job has taken in the meantime."""
+
+    def change(draft: Draft, claim: Claim) -> Plan:
+        others = (task for other in draft.state.claims.values() if other is not claim for task in other.tasks)
+        taken = {*draft.state.changes, *others, *(run.control.state.changes.keys() ^ draft.state.changes.keys())}
+        kept = replace(planned, assignments=tuple(each for each in planned.assignments if each.task.id not in taken))
+        claim.tasks, claim.digest = [each.task.id for each in kept.assignments], handoff.write_plan(kept)
+        return kept
+
+    return run.write("hand off", change)
+
+
+@dataclass
+class _Survey:
+    """The source's only way to a repo, so that no source can overlook the registry's rules."""
+
+    run: Run
+    effects: list[Effect] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    read_any: bool = False
+
+    def look(self, repo: Repo) -> Tip | None:
+        key, why = f"unreadable:{repo.key}", why_closed_to(self.run.job, repo, self.run.control.registry)
+        if why is None:
+            try:
+                forge = self.run.session.forge(repo)
+                facts = forge.facts(repo)
+            except (ForgeError, GitError) as error:
+                self.run.fail(repo, error)
+                self.effects.append(effects.Raise(Need(key, "repo-unreadable", str(error), repo.key)))
+                return None
+            self.read_any = True
+            self.effects.append(effects.Clear(key))
+            if facts.archived:
+                why = "it is archived"
+            elif self.run.job.repos == "public" and not facts.public:
+                why = "it is not known to be public"
+            else:
+                return Tip(facts.head, partial(forge.read, repo, facts.head))
+        self.remarks.append(f"{repo.full_name}: passed over, since {why}")
+        return None
+
+
+def _orphans(run: Run) -> Iterator[Effect]:
+    """The state keeps nothing about repos that have left the registry."""
+    state, find = run.control.state, run.control.registry.find
+    yield from (effects.Clear(key) for key, need in state.needs_you.items() if need.repo and not find(need.repo))
+    yield from (effects.Unskip(task) for task, entry in state.skips.items() if not find(entry.repo))
+
+
+def _assign(run: Run, tasks: list[Task]) -> tuple[Assignment, ...]:
+    if not tasks:
+        return ()
+    job, limits, count = run.job, run.job.limits, len(tasks)
+    share = replace(
+        limits,
+        minutes=limits.minutes / count,
+        usd=limits.usd and limits.usd / count,
+        tokens=limits.tokens and max(limits.tokens // count, 1),
+    )
+    instructions = instructions_for(job, run.session.store.head(), "build")
+    return tuple(
+        Assignment(
+            task=task,
+            origin=run.session.forge(task.repo).origin(task.repo),
+            agents=chain_of(job, run.control.settings),
+            instructions=instructions,
+            allow_paths=policy_for(run.control, job.name, task.repo, run.now).allow_for(task),
+            limits=share,
+        )
+        for task in tasks
+    )

@@ -1,0 +1,194 @@
+"""Publish: distrust what work wrote, make the commit, and take it through the gate."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from loop_engine.agents.cli import PASSES_BY_ITSELF
+from loop_engine.checks.diff import read_diff
+from loop_engine.checks.start import Start
+from loop_engine.forge.protocol import ForgeError
+from loop_engine.gate.patch import needs_approval, refusals
+from loop_engine.gate.policy import only_lacks_right, policy_for
+from loop_engine.git import Git, GitError
+from loop_engine.model import effects
+from loop_engine.model.effects import Effect
+from loop_engine.model.reason import Reason
+from loop_engine.model.record import Outcome, Record, TaskEvidence, TaskRecord
+from loop_engine.model.result import Result, first_failure
+from loop_engine.model.state import Change, Event, Evidence, Need, Skipped
+from loop_engine.model.task import Task
+from loop_engine.run.claim import HaltedError, Run
+from loop_engine.run.facts import with_edits
+from loop_engine.run.handoff import Handoff
+from loop_engine.run.perform import perform
+from loop_engine.run.recording import end_run
+from loop_engine.run.settle import settle
+from loop_engine.run.wording import branch_name, pull_body, title_of
+from loop_engine.sources import SOURCES
+from loop_engine.sources.source import Source
+
+NEW_REPO_BRANCH = "main"
+_TEST = rb"\s*(?:(?:async )?def test|func Test|(?:it|test)\s*[('\"]|#\[(?:\w+::)?test\]|@Test\b)"
+
+Ending = tuple[Outcome, tuple[Reason, ...]]
+
+
+def publish(run: Run, handoff: Handoff) -> Record:
+    """Safe to replay: every commit comes out the same, and the claim says what has been done already."""
+    plan = handoff.read_plan(run.claim.digest or "")
+    run.errors[:0] = plan.errors
+    tasks = [
+        _Publication(run, SOURCES[plan.source], each.task, *handoff.read_result(each.task.id)).publish()
+        for each in plan.assignments
+    ]
+    return end_run(run, tasks, plan.remarks)
+
+
+class _Publication:
+    def __init__(self, run: Run, source: Source, task: Task, result: Result, patch: bytes) -> None:
+        self._run, self._source, self._task, self._result, self._patch = run, source, task, result, patch
+        self._repo = task.repo
+        self._change_id = task.change or task.id
+
+    def publish(self) -> TaskRecord:
+        run, task, result = self._run, self._task, self._result
+        ending: Ending
+        try:
+            run.refresh()
+            ending = (
+                (result.outcome, tuple(filter(None, [result.reason]))) if result.outcome != "done" else self._land()
+            )
+            perform(run, [*self._follow_up(*ending), *self._source.finish(task, result)])
+        except HaltedError as error:
+            ending = "deferred", (Reason("halted", str(error)),)
+        except (ForgeError, GitError) as error:
+            run.fail(self._repo, error)
+            ending = "waiting" if self._event("opened") else "lost", (Reason("forge-error", str(error)),)
+        landed = self._event("opened", "updated", "created")
+        return TaskRecord(
+            id=task.id,
+            repo=self._repo.key,
+            outcome=ending[0],
+            title=title_of(task),
+            reasons=ending[1],
+            url=landed.url if landed else None,
+            tests_added=max(self._tests(b"+") - self._tests(b"-"), 0) if landed else 0,
+            evidence=TaskEvidence(task.base, result.patch, result.verified, result.baseline, result.attempts),
+            usage=result.usage,
+            text=result.text[-4000:],
+        )
+
+    def _tests(self, sign: bytes) -> int:
+        return len(re.findall(b"(?m)^" + re.escape(sign) + _TEST, self._patch))
+
+    def _event(self, *kinds: str) -> Event | None:
+        ours = (event for event in self._run.claim.events if event.task in (self._task.id, self._change_id))
+        return next((event for event in ours if event.kind in kinds), None)
+
+    def _land(self) -> Ending:
+        if self._task.lands == "report":
+            return "delivered", ()
+        done = any(event.task == self._task.id for event in self._run.claim.events)
+        if not done and (stopped := self._send()):
+            return stopped
+        if self._task.lands == "new-repo":
+            return "delivered", ()
+        settle(self._run, self._repo, self._change_id)
+        if (change := self._run.control.state.changes.get(self._change_id)) is None:
+            return ("merged", ()) if self._event("merged") else ("refused", (Reason("closed", "It was closed."),))
+        if change.decision == "hold":
+            return "open" if only_lacks_right(change.reasons) else "held", change.reasons
+        return "waiting", change.reasons
+
+    def _send(self) -> Ending | None:
+        """Push the patch, or say why not."""
+        run, task = self._run, self._task
+        policy = policy_for(run.control, run.job.name, self._repo, run.now)
+        if policy.why_no_writes:
+            return "deferred", (Reason("no-write-right", f"Nothing was pushed: {policy.why_no_writes}."),)
+        git = run.session.forge(self._repo).mirror(self._repo) if task.base else run.session.blank_mirror(self._repo)
+        start = Start.of(git, task)
+        try:
+            tree = git.tree_with_patch(start.tree, self._patch)
+        except GitError as error:
+            return "refused", (Reason("bad-patch", f"The patch does not apply: {error}"),)
+        diff = read_diff(git, start.tree, tree)
+        unverified = not self._result.verified and self._repo.verify != "ci"
+        if reasons := (
+            *refusals(task, policy.allow_for(task), diff.paths),
+            *start.unresolved(git, tree),
+            *self._source.check(task, diff),
+            *([Reason("unverified", "The result shows no passing checks.")] if unverified else []),
+        ):
+            return "refused", reasons
+        if reasons := tuple(needs_approval(diff.paths)):
+            text = f"{reasons[0].text} Read the patch, and apply it yourself with `git apply` if you want it."
+            need = Need(f"task:{task.id}", "needs-approval", text, self._repo.key)
+            perform(run, [effects.ShowPatch(self._repo, title_of(task), self._patch, need), self._skip(reasons[0])])
+            return "held", reasons
+        return self._push(git, start, with_edits(git, tree, task.edits)[0])
+
+    def _push(self, git: Git, start: Start, tree: str) -> Ending | None:
+        run, task, repo, claim = self._run, self._task, self._repo, self._run.claim
+        commit = git.commit(tree, start.parents, f"{title_of(task)}\n\nLoop-Run: {claim.run}", when=claim.started)
+        evidence = Evidence(self._result.patch or "", self._result.verified)
+        todo: list[Effect]
+        if task.lands == "new-repo":
+            todo = [
+                effects.CreateRepo(repo, NEW_REPO_BRANCH),
+                effects.Push(repo, NEW_REPO_BRANCH, commit),
+                effects.Note(Event("created", repo.key, task.id)),
+            ]
+        elif task.lands == "existing-change":
+            change = run.control.state.changes.get(self._change_id)
+            if change is None or change.head != task.base:
+                return "deferred", (Reason("change-moved", "The change that this adds to has moved on or ended."),)
+            todo = [
+                effects.Track(replace(change, next_head=commit)),
+                effects.Push(repo, change.branch, commit),
+                effects.Track(replace(change, head=commit, next_head=None, evidence=evidence)),
+                effects.Note(Event("updated", repo.key, task.id, change.url)),
+            ]
+        else:
+            change = Change(
+                task=task.id,
+                source=task.source,
+                revision=task.revision,
+                repo=repo.key,
+                job=run.job.name,
+                run=claim.run,
+                branch=branch_name(task, run.job.name, claim),
+                head=commit,
+                evidence=evidence,
+                since=claim.started,
+                edits=task.edits,
+            )
+            todo = [
+                effects.Track(change),
+                effects.Push(repo, change.branch, commit),
+                effects.Open(repo, change, title_of(task), pull_body(change, claim, (task, self._result))),
+            ]
+        perform(run, todo)
+        return None
+
+    def _skip(self, reason: Reason) -> Effect:
+        task = self._task
+        return effects.Skip(task.id, Skipped(self._repo.key, task.source, task.revision, reason.code, self._run.now))
+
+    def _follow_up(self, outcome: Outcome, reasons: tuple[Reason, ...]) -> Iterator[Effect]:
+        """The skip list and the needs-you items that follow from how the task ended."""
+        result, key = self._result, self._repo.key
+        unfit, no_agent = f"unfit:{key}", f"agent:{self._run.job.name}"
+        if outcome in ("failed", "refused") and reasons and reasons[0].code != "closed":
+            yield self._skip(reasons[0])
+        if result.outcome == "blocked" and result.reason:
+            red = first_failure(result.baseline)
+            text = result.reason.text + (f"\n{red.output[-800:]}" if red and red.output else "")
+            yield effects.Raise(Need(unfit, result.reason.code, text, key))
+        elif result.attempts and not first_failure(result.baseline):
+            yield effects.Clear(unfit)
+        if result.outcome == "deferred" and result.reason and result.reason.code not in PASSES_BY_ITSELF:
+            yield effects.Raise(Need(no_agent, result.reason.code, result.reason.text))
+        elif result.outcome in ("done", "failed"):
+            yield effects.Clear(no_agent)

@@ -1,0 +1,107 @@
+"""What one process holds while it runs jobs."""
+
+import shutil
+import socket
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from loop_engine.forge.local import LocalForge
+from loop_engine.forge.mirrors import mirror_of
+from loop_engine.forge.protocol import Forge, ForgeError
+from loop_engine.git import Git
+from loop_engine.model.config import Repo
+from loop_engine.model.record import Record
+from loop_engine.model.task import fingerprint
+from loop_engine.run.clock import Clock
+from loop_engine.run.handoff import Handoff
+from loop_engine.sandbox import Sandbox
+from loop_engine.store.loading import load
+from loop_engine.store.repo import Store, try_lock
+
+
+@dataclass(frozen=True)
+class Session:
+    store: Store
+    clock: Clock
+    holder: str  # names this process in its claims
+    scratch: Path
+    dry: bool
+    confined: bool
+    report: Callable[[Record], None]  # is told of every run that ends
+
+    @cached_property
+    def private_folders(self) -> list[Path]:
+        """What no agent may see, wherever it lies: the control repo and every target on disk."""
+        paths = [repo.path for repo in load(self.store.head()).registry.repos if repo.path]
+        return [self.store.folder, self.store.git_dir, *(self.store.folder / Path(path).expanduser() for path in paths)]
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        return Sandbox(self.private_folders, wanted=self.confined)
+
+    @cached_property
+    def _local_forge(self) -> LocalForge:
+        return LocalForge(self.store.folder, self.scratch, None if self.dry else self.sandbox)
+
+    def forge(self, repo: Repo) -> Forge:
+        if repo.path is None:
+            raise ForgeError('This version works only on repos on disk. Give it a "path" in registry.json.')
+        return self._local_forge
+
+    def blank_mirror(self, repo: Repo) -> Git:
+        """For a repo that does not exist yet."""
+        return mirror_of(repo, self.scratch)
+
+    def handoff(self, run: str) -> Handoff:
+        return Handoff(self.store.git_dir / "loop-engine/handoff" / run)
+
+    def knows_dead(self, holder: str) -> bool:
+        """True only for a process that used this same folder. Any other's claim has to expire."""
+        if not holder.startswith(_this_folder(self.store)):
+            return False
+        try:
+            with _lock_file(self.store, holder).open() as lock:
+                return try_lock(lock.fileno())
+        except FileNotFoundError:
+            return True
+
+    def tidy_after(self, holder: str) -> None:
+        if self.knows_dead(holder):
+            _lock_file(self.store, holder).unlink(missing_ok=True)
+            for folder in Path(tempfile.gettempdir()).glob(f"loops-{holder}-*"):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def open_session(
+    folder: Path,
+    clock: Clock,
+    *,
+    dry: bool = False,
+    confined: bool = True,
+    report: Callable[[Record], None] = lambda record: None,
+) -> Iterator[Session]:
+    store = Store(folder)
+    holder = f"{_this_folder(store)}-{uuid.uuid4().hex[:8]}"
+    path = _lock_file(store, holder)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The system frees this lock however the process ends, which is how the next run can tell.
+    with path.open("w") as lock, tempfile.TemporaryDirectory(prefix=f"loops-{holder}-") as scratch:
+        try_lock(lock.fileno())
+        try:
+            yield Session(store, clock, holder, Path(scratch), dry or clock.is_ahead, confined, report)
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def _this_folder(store: Store) -> str:
+    return f"local-{fingerprint(socket.gethostname(), str(store.git_dir))[:8]}"
+
+
+def _lock_file(store: Store, holder: str) -> Path:
+    return store.git_dir / "loop-engine/holders" / holder

@@ -1,0 +1,82 @@
+"""`loops validate`: the errors that stop every run, and what is wrong with single jobs, repos and records."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from loop_engine.model.config import ORDINARY_LANE
+from loop_engine.model.control import Control
+from loop_engine.model.cron import Cron
+from loop_engine.model.scope import why_closed_to
+from loop_engine.model.slots import has_slots, resumes_at
+from loop_engine.run.preflight import obstacles
+from loop_engine.store.document import Document
+from loop_engine.store.files import REGISTRY, SCHEDULE, STATE, DiskFiles
+from loop_engine.store.loading import inspect
+from loop_engine.store.problem import Problem
+from loop_engine.store.records import record_problems
+
+
+def validate(folder: Path, now: datetime) -> list[Problem]:
+    files = DiskFiles(folder)
+    inspection = inspect(files)
+    problems, known_jobs, documents = list(inspection.problems), None, inspection.documents
+    if control := inspection.control:
+        problems += _jobs(control, documents[SCHEDULE], now)
+        problems += _repos(control, documents[REGISTRY], folder)
+        problems += _state(control, documents[STATE], now)
+        known_jobs = {job.name for job in control.schedule.loops} | set(control.state.loops)
+    return [*problems, *record_problems(files, known_jobs)]
+
+
+def _jobs(control: Control, document: Document, now: datetime) -> Iterator[Problem]:
+    for index, job in enumerate(control.schedule.loops):
+        if not job.enabled or job.is_dispatcher:
+            continue
+        for each in obstacles(job, control.settings):
+            yield document.problem(("loops", index, each.key), each.message, each.fix, each.level)
+        warnings = []
+        if (resumes := resumes_at(job)) and resumes < now:
+            warnings.append(("paused_until", "This day has passed, so the job runs.", "Remove it, or set a later one."))
+        if has_slots(job) and (cron := Cron.parse(job.schedule)).days and cron.weekdays:
+            message = "Both day fields are restricted, and cron ORs them: it fires on days that match either."
+            warnings.append(("schedule", message, 'Make one of them "*".'))
+        if job.merges and not job.writes_prs and job.source == "backlog":
+            warnings.append(("merges", "A job that opens no change merges none.", 'Set "writes_prs": true.'))
+        for repo in filter(None, map(control.registry.find, job.repos if isinstance(job.repos, tuple) else ())):
+            if job.source == "backlog" and (why := why_closed_to(job, repo, control.registry)):
+                warnings.append(("repos", f"{repo.full_name} gets no work: {why}.", "Change that, or remove it here."))
+        yield from (document.problem(("loops", index, key), text, fix, "warning") for key, text, fix in warnings)
+
+
+def _repos(control: Control, document: Document, folder: Path) -> Iterator[Problem]:
+    registry = control.registry
+    lanes = {lane for job in control.schedule.loops if job.enabled for lane in (job.name, job.worked_by, *job.agent)}
+    in_order = {repo.key for repo in registry.rotation_order}
+    for index, repo in enumerate(registry.repos):
+        warnings = []
+        if repo.in_rotation and repo.key not in in_order:
+            warnings.append(
+                ("in_rotation", "It is missing from rotation.order.", "Add it there, or set this to false.")
+            )
+        if repo.worked_by == "none" and registry.rotation and repo.key in in_order:
+            warnings.append(("worked_by", "It is in the rotation, but no job may work it.", "Take it out of one."))
+        if repo.worked_by not in {ORDINARY_LANE, "none", *lanes}:
+            message = f'No enabled job works the lane "{repo.worked_by}".'
+            warnings.append(("worked_by", message, 'Give a job that "worked_by", or remove the key.'))
+        if repo.path and not (folder / Path(repo.path).expanduser()).is_dir():
+            warnings.append(("path", f"{repo.path} is not a folder.", "Write it relative to the control folder."))
+        yield from (document.problem(("repos", index, key), text, fix, "warning") for key, text, fix in warnings)
+
+
+def _state(control: Control, document: Document, now: datetime) -> Iterator[Problem]:
+    size = len(control.registry.rotation_order)
+    if control.state.rotation_cursor >= max(size, 1):
+        yield document.problem(("rotation_cursor",), f"The rotation has only {size} repos.", "Set it to 0.")
+    for name, entry in control.state.loops.items():
+        abandoned = entry.claim is None and (entry.last_run is None or now - entry.last_run > timedelta(hours=6))
+        if entry.status == "running" and abandoned:
+            yield document.problem(("loops", name, "status"), "No run holds this job.", 'Set it to "idle".', "warning")
+        if entry.claim and entry.claim.expires < now:
+            message = f"The run {entry.claim.run} never ended."
+            yield document.problem(("loops", name, "claim"), message, "The next run records it.", "warning")

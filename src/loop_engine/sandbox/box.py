@@ -1,0 +1,152 @@
+"""The sandbox. It shows the system and toolchains read-only, and lets a program write to its Room alone."""
+
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from loop_engine.sandbox.indexes import IndexSettings
+from loop_engine.sandbox.process import Finished, run_process
+from loop_engine.sandbox.toolchains import SYSTEM, Toolchains
+
+CHECKOUT, HOME = Path("/sandbox/repo"), Path("/sandbox/home")
+
+_ISOLATION = ("--unshare-all", "--share-net", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_NEVER_WHOLE = tuple(map(Path, ("/tmp", "/run", "/var/run", "/var/tmp", "/proc", "/dev", "/sys")))
+_INSTALL_HINT = "Install bubblewrap (`apt install bubblewrap`); docs/sandbox.md covers Ubuntu 24.04 and later"
+
+
+@dataclass(frozen=True)
+class Room:
+    """A checkout and a scratch home, side by side in `folder`."""
+
+    folder: Path
+
+    @property
+    def checkout(self) -> Path:
+        return self.folder / "repo"
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+
+class Sandbox:
+    def __init__(self, hidden: Iterable[Path] = (), *, wanted: bool = True) -> None:
+        """`hidden` stays out of sight even where it lies inside a system or toolchain folder."""
+        self.wanted = wanted
+        self._home = Path.home()
+        self._hidden = {path.resolve() for path in (self._home, Path(tempfile.gettempdir()), *hidden)} - {Path("/")}
+
+    @cached_property
+    def _toolchains(self) -> Toolchains:
+        return Toolchains(os.environ, self._home)
+
+    @cached_property
+    def _indexes(self) -> IndexSettings:
+        return IndexSettings(os.environ, self._home)
+
+    @cached_property
+    def problem(self) -> str | None:
+        """Why programs would run unconfined."""
+        if not self.wanted:
+            return "--no-sandbox was given"
+        if shutil.which("bwrap") is None:
+            return f"bwrap is not on PATH. {_INSTALL_HINT}"
+        with tempfile.TemporaryDirectory(prefix="loops-probe-") as folder:
+            room = Room(Path(folder))
+            room.checkout.mkdir()
+            room.home.mkdir()
+            probe = run_process(self._confined(["/bin/sh", "-c", ":"], room, ".", set()), room.folder, {}, "", 30)
+        return None if probe.exit_code == 0 else f"bwrap failed ({probe.stderr.strip()}). {_INSTALL_HINT}"
+
+    def run(
+        self,
+        argv: Sequence[str],
+        room: Room,
+        *,
+        timeout: float,
+        env: Mapping[str, str],
+        folder: str = ".",
+        bins: Sequence[str] = (),
+        stdin: str = "",
+    ) -> Finished:
+        """`folder` and `bins`, which go first on PATH, are relative to the checkout."""
+        self._furnish(room.home)
+        checkout, home = (room.checkout, room.home) if self.problem else (CHECKOUT, HOME)
+        clean = {
+            "PATH": ":".join(map(str, (*(checkout / each for each in bins), *self._toolchains.search_path))),
+            "HOME": str(home),
+            "JAVA_TOOL_OPTIONS": f'-Duser.home="{home}"',  # Java ignores HOME
+            "LANG": "C.UTF-8",
+            "CI": "true",
+            "NO_COLOR": "1",
+            **self._toolchains.env,
+            **self._indexes.env,
+            **env,
+        }
+        if self.problem:
+            return run_process(argv, room.checkout / folder, clean, stdin, timeout)
+        # bwrap itself gets only the clean environment: --clearenv would leave ours readable in /proc/1/environ.
+        confined = self._confined(argv, room, folder, self._toolchains.for_command(argv))
+        return run_process(confined, room.folder, clean, stdin, timeout)
+
+    def _furnish(self, home: Path) -> None:
+        """Only a new home: in a used one, any of these paths could be a link planted for us."""
+        if home.exists():
+            return
+        home.mkdir(parents=True)
+        for name, text in self._indexes.home_files.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(text)
+        for name in self._toolchains.home_files:
+            shutil.copyfile(self._home / name, home / name)
+
+    def _confined(self, argv: Sequence[str], room: Room, folder: str, programs: set[Path]) -> list[str]:
+        return [
+            *(shutil.which("bwrap") or "bwrap", *_ISOLATION, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
+            *self._view(programs),
+            *("--bind", str(room.checkout), str(CHECKOUT), "--bind", str(room.home), str(HOME)),
+            *("--remount-ro", "/", "--chdir", str(CHECKOUT / folder), "--", *argv),
+        ]
+
+    def _view(self, programs: set[Path]) -> Iterator[str]:
+        """Mounts, outermost first: what is shown, a cover over anything hidden inside that, and so on inwards."""
+        wanted = {*self._toolchains.paths, *self._indexes.paths, *programs, Path("/etc/resolv.conf").resolve()}
+        wanted = {path for path in wanted if self._may_show(path.resolve())}
+        shown = {*SYSTEM, *wanted, *(path.resolve() for path in wanted)}
+        layers = {path: True for path in shown if os.path.exists(path)}
+        for path in list(layers):
+            # A folder shown through a link shows what is hidden in it under a second name.
+            real = path.resolve()
+            secrets = (*self._hidden, *_readable_only_by_root())
+            layers |= {path / hidden.relative_to(real): False for hidden in secrets if real in hidden.parents}
+        covers = []
+        for path in sorted(layers):
+            already_visible = next((layers[parent] for parent in path.parents if parent in layers), False)
+            if layers[path] and not already_visible:
+                yield from ("--ro-bind", str(path), str(path))
+            elif already_visible and not layers[path] and path.is_dir():
+                covers.append(path)
+                yield from ("--tmpfs", str(path))
+            elif already_visible and not layers[path] and path.exists():
+                yield from ("--ro-bind", "/dev/null", str(path))
+        for path in covers:
+            yield from ("--remount-ro", str(path))
+
+    def _may_show(self, path: Path) -> bool:
+        holds_too_much = any(whole.is_relative_to(path) for whole in (self._home.resolve(), *_NEVER_WHOLE))
+        return path not in self._hidden and not holds_too_much and (os.path.isdir(path) or os.path.isfile(path))
+
+
+@cache
+def _readable_only_by_root() -> list[Path]:
+    """Under root the sandbox's user owns /etc, password hashes and host keys included."""
+    if os.geteuid() != 0:
+        return []
+    paths = (*Path("/etc").glob("*"), *Path("/etc").glob("*/*"))
+    return [path for path in paths if path.resolve() == path and not path.lstat().st_mode & stat.S_IROTH]

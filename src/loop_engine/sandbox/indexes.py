@@ -1,0 +1,69 @@
+"""The user's package-index, proxy and certificate settings, which installs need inside the sandbox."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+_VARIABLES = re.compile(
+    r"(PIP|UV|NPM_CONFIG|YARN|COREPACK|POETRY_REPOSITORIES|POETRY_HTTP_BASIC)_.+"
+    r"|CARGO_(HTTP|NET)_.+|CARGO_REGISTRIES_.+_INDEX|GO(PROXY|PRIVATE|NOPROXY|SUMDB|NOSUMDB|FLAGS|INSECURE)"
+    r"|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|GIT_SSL_CAINFO",
+    re.IGNORECASE,
+)
+# These publish packages, or name a place to write that is out of reach inside.
+_LEFT_OUT = re.compile(
+    r"PUBLISH|TOKEN|_OTP|CACHE|PREFIX|TARGET|STORE.?DIR|(TOOL|INSTALL|BIN)_DIR|UV_(PROJECT|PYTHON$|SYSTEM|RUN)"
+    r"|REQUIRE.VIRTUALENV|CONFIG$|HTTP_BASIC_PYPI",
+    re.IGNORECASE,
+)
+_FILES = (
+    ".config/pip/pip.conf",
+    ".pip/pip.conf",
+    ".config/uv/uv.toml",
+    ".config/pypoetry/config.toml",
+    ".config/pnpm/rc",
+    ".config/go/env",
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    ".cargo/config.toml",
+    ".m2/settings.xml",
+    ".gradle/init.gradle",
+)
+_SETTING = re.compile(r"\s*([\w-]+)\s*[=: ]")
+_NAMED_PATH = re.compile(r"""(?:^|[\s="',]|file://)(/[^\s"',/][^\s"',]*)""")
+
+
+class IndexSettings:
+    def __init__(self, env: Mapping[str, str], home: Path) -> None:
+        self.env = {name: text for name, text in env.items() if _VARIABLES.fullmatch(name) and not _left_out(name)}
+        self.home_files: dict[str, str] = {}
+        config_home = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
+        for name in _FILES:
+            source = config_home / name.removeprefix(".config/") if name.startswith(".config/") else home / name
+            with suppress(OSError):
+                self.home_files[name] = self._usable_part(source.read_text(errors="replace"))
+        settings = [*self.env.values(), *self.home_files.values()]
+        if own_file := self.env.get("PIP_CONFIG_FILE"):
+            with suppress(OSError):
+                settings.append(Path(own_file).read_text(errors="replace"))
+        named = {Path(path) for text in settings for path in _NAMED_PATH.findall(text)}
+        self.paths = {path for path in named if os.path.exists(path)}
+
+    def _usable_part(self, text: str) -> str:
+        """An npm login is kept only for a registry that the user has chosen: the default one's can publish."""
+        chosen = " ".join([*re.findall(r"registry\s*=\s*(\S+)", text), *self.env.values()])
+
+        def usable(line: str) -> bool:
+            if login := re.match(r"\s*(//[^/\s]+)/\S*:_", line):
+                return login[1] in chosen
+            setting = _SETTING.match(line)
+            return not (setting and _left_out(setting[1]))
+
+        return "".join(filter(usable, text.splitlines(keepends=True)))
+
+
+def _left_out(name: str) -> bool:
+    return _LEFT_OUT.search(name) is not None

@@ -1,0 +1,94 @@
+"""Runs one program to its end or its deadline, keeping a bounded tail of its output."""
+
+import logging
+import os
+import selectors
+import signal
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+KEPT_OUTPUT_BYTES = 4 * 2**20
+PROGRESS_SECONDS = 30
+_MARK = "LOOPS_PROCESS"
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int | None  # None: it ran out of time
+    stdout: str
+    stderr: str
+    seconds: float
+
+
+def run_process(argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str, timeout: float) -> Finished:
+    started, mark = time.monotonic(), uuid.uuid4().hex
+    # A file, unlike a pipe, never blocks on a program that does not read it.
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin.encode(errors="replace"))
+        source.seek(0)
+        try:
+            process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env={**env, _MARK: mark},
+                stdin=source,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Finished(127, "", f"{argv[0]}: {error.strerror}", 0)
+    with process, selectors.DefaultSelector() as pipes:
+        outputs = bytearray(), bytearray()
+        for pipe, kept in zip((process.stdout, process.stderr), outputs, strict=True):
+            assert pipe is not None
+            pipes.register(pipe, selectors.EVENT_READ, kept)
+        try:
+            exit_code = _wait(process, pipes, started, timeout)
+        finally:
+            _end_all(process.pid, mark)
+        drained_by = time.monotonic() + 2
+        while pipes.get_map() and time.monotonic() < drained_by:
+            _read(pipes)
+    stdout, stderr = (kept[-KEPT_OUTPUT_BYTES:].decode(errors="replace") for kept in outputs)
+    return Finished(exit_code, stdout, stderr, round(time.monotonic() - started, 2))
+
+
+def _wait(process: subprocess.Popen[bytes], pipes: selectors.BaseSelector, started: float, limit: float) -> int | None:
+    next_report = PROGRESS_SECONDS
+    while process.poll() is None and (elapsed := time.monotonic() - started) < limit:
+        if elapsed >= next_report:
+            log.info("still running after %d s", elapsed)
+            next_report += PROGRESS_SECONDS
+        if pipes.get_map():
+            _read(pipes)
+        else:
+            time.sleep(0.005)
+    return process.poll()
+
+
+def _read(pipes: selectors.BaseSelector) -> None:
+    for key, _ in pipes.select(0.05):
+        if not (chunk := os.read(key.fd, 2**20)):
+            pipes.unregister(key.fileobj)
+        key.data.extend(chunk)
+        if len(key.data) > 2 * KEPT_OUTPUT_BYTES:
+            del key.data[:-KEPT_OUTPUT_BYTES]
+
+
+def _end_all(group: int, mark: str) -> None:
+    """Without a sandbox a child can leave the process group. It still carries the mark that we gave it."""
+    with suppress(OSError):
+        os.killpg(group, signal.SIGKILL)
+    for environment in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            if f"{_MARK}={mark}".encode() in environment.read_bytes():
+                os.kill(int(environment.parent.name), signal.SIGKILL)

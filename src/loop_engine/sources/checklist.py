@@ -1,0 +1,117 @@
+"""Reads a Markdown checklist as people write one, which is more leniently than Markdown parsers do."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from loop_engine.model.task import Edit, line_fingerprint, text_lines
+
+_ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s*(?P<box>\[\s*(?P<mark>[xX✓✔~-]?)\s*\])(?!\()\s*(?P<text>\S.*)")
+_FENCE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(?P<fence>`{3,}(?=[^`]*$)|~{3,})")
+_NEW_BLOCK = re.compile(r"\s*([-*+>#|=_]|\d+[.)]|```|~~~|<!--)")
+_LABEL = re.compile(r"(?:\*\*|__)(?P<bold>[\w.-]+):?(?:\*\*|__)\s*[:.\u2013\u2014-]?\s+|(?P<plain>[A-Z]+-?\d+):\s+")
+_OPTION = re.compile(r"\s*\((needs|paths):((?:[^()]|\([^()]*\))*)\)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Item:
+    line: int  # from 1
+    done: bool
+    label: str | None
+    title: str
+    detail: str
+    needs: tuple[str, ...]
+    paths: tuple[str, ...] | None
+    box: str
+    source: str
+    occurrence: int
+
+    def tick(self, path: str, day: str) -> Edit:
+        return Edit(path, line_fingerprint(self.source), self.occurrence, self.box, "[x]", f" (done {day})")
+
+
+def parse(content: bytes) -> list[Item]:
+    """The outermost items. A checklist line nested in another is its detail."""
+    exact = text_lines(content)[0]
+    lines = [_readable(line) for line in exact]
+    starts = [index for index in _outside_code(lines) if _ITEM.match(lines[index])]
+    items: list[Item] = []
+    end = 0
+    for index in starts:
+        if index >= end and not _is_indented_code(lines, index, starts):
+            end = _end_of_item(lines, index)
+            same = sum(line.lstrip("\ufeff").strip() == exact[index].lstrip("\ufeff").strip() for line in exact[:index])
+            items.append(_item(lines[index:end], index + 1, exact[index], same))
+    return items
+
+
+def _readable(line: str) -> str:
+    try:
+        line.encode()
+    except UnicodeEncodeError:
+        line = line.encode(errors="surrogateescape").decode("cp1252", errors="replace")
+    return line.lstrip("\ufeff").replace("\u00a0", " ").rstrip().expandtabs(4)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _outside_code(lines: list[str]) -> Iterator[int]:
+    """The lines that are in neither a code fence nor an HTML comment."""
+    closing: re.Pattern[str] | None = None
+    for index, line in enumerate(lines):
+        if closing:
+            closing = None if closing.search(line) else closing
+        elif opening := _FENCE.match(line):
+            closing = re.compile(rf"^\s*{opening['fence']}+$")
+        else:
+            yield index
+            if re.search(r"<!--(?!.*-->)", re.sub(r"`[^`]*`", "", line)):
+                closing = re.compile("-->")
+
+
+def _is_indented_code(lines: list[str], index: int, starts: list[int]) -> bool:
+    """An example set off by four spaces, unless the whole list is written that way."""
+    if _indent(lines[index]) < 4 or all(_indent(lines[start]) >= 4 for start in starts):
+        return False
+    above = next((line for line in reversed(lines[:index]) if line and _indent(line) < 4), "")
+    return not re.match(r"\s*([-*+]|\d+[.)])\s", above)
+
+
+def _end_of_item(lines: list[str], start: int) -> int:
+    end = start + 1
+    for index in range(start + 1, len(lines)):
+        line = lines[index]
+        wrapped = index == end and not _NEW_BLOCK.match(line) and not _ITEM.match(line)
+        if line and not (wrapped or _indent(line) >= _indent(lines[start]) + 2):
+            break
+        end = index + 1 if line else end
+    return end
+
+
+def _item(lines: list[str], number: int, source: str, occurrence: int) -> Item:
+    match = _ITEM.match(lines[0])
+    assert match is not None
+    options = {name.lower(): value for name, value in _OPTION.findall(" ".join(map(str.strip, lines)))}
+    needs, paths = (
+        tuple(filter(None, (word.strip(" `") for word in re.split(separators, options.get(name, "")))))
+        for name, separators in (("needs", r"[,;\s*]+"), ("paths", r"[,;]"))
+    )
+    label = _LABEL.match(match["text"])
+    # A bold first word is part of the sentence, unless it has a digit or a colon.
+    label = label if label and re.search(r"[\d:]", label[0]) else None
+    box = re.search(r"\[.*?\]", source)
+    return Item(
+        line=number,
+        done=bool(match["mark"]),
+        label=(label["bold"] or label["plain"]) if label else None,
+        title=" ".join(_OPTION.sub("", match["text"][label.end() if label else 0 :]).split()),
+        detail=textwrap.dedent("\n".join(lines[1:])),
+        needs=needs,
+        paths=paths or None,
+        box=box[0] if box else match["box"],
+        source=source,
+        occurrence=occurrence,
+    )

@@ -1,0 +1,78 @@
+"""Reading run records: the engine's in runs/YYYY/MM, and version 2's flat in runs."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from loop_engine.model.record import Record
+from loop_engine.model.times import parse_time
+from loop_engine.store import schema
+from loop_engine.store.document import parse
+from loop_engine.store.files import Files
+from loop_engine.store.problem import InvalidFilesError, Problem
+
+
+def month_folders(files: Files) -> list[str]:
+    years = (name for name in files.names("runs") if name.isdigit())
+    return [f"runs/{year}/{month}" for year in years for month in files.names(f"runs/{year}")]
+
+
+def record_paths(files: Files, folder: str) -> list[str]:
+    return [f"{folder}/{name}" for name in files.names(folder) if name.endswith(".json")]
+
+
+def read_record(files: Files, path: str) -> Record | None:
+    """None for a file that is missing or says too little to be placed. `loops validate` names those."""
+    try:
+        value = parse(path, files.read(path) or b"").value
+        value |= {key: parse_time(value[key]) for key in ("started", "ended", "slot") if value.get(key)}
+    except (InvalidFilesError, ValueError, TypeError, AttributeError):
+        return None
+    # Models wrote the old records. One odd key must not turn a run into a miss.
+    core: dict[str, Any] = {"loop": value.get("loop"), "started": value.get("started"), "slot": value.get("slot")}
+    for candidate in (value, core | {"ended": core["started"], "status": "partial"}):
+        try:
+            return msgspec.convert(candidate, Record, strict=False)
+        except msgspec.ValidationError:
+            continue
+    return None
+
+
+def record_json(record: Record) -> dict[str, Any]:
+    return {key: value for key, value in msgspec.to_builtins(record).items() if value or key != "run_url"}
+
+
+def records_between(files: Files, start: datetime, end: datetime) -> Iterator[Record]:
+    """The records of those months, and all of version 2's, whose file names cannot be trusted."""
+    months = (folder for folder in month_folders(files) if f"runs/{start:%Y/%m}" <= folder <= f"runs/{end:%Y/%m}")
+    for folder in ("runs", *months):
+        yield from filter(None, (read_record(files, path) for path in record_paths(files, folder)))
+
+
+def record_problems(files: Files, known_jobs: set[str] | None) -> Iterator[Problem]:
+    """A record is history and is never edited, so whatever is odd about one is only a warning."""
+    for folder in ("runs", *month_folders(files)):
+        for path in record_paths(files, folder):
+            for problem in _problems(files, path, known_jobs):
+                yield Problem(problem.file, problem.path, problem.message, problem.fix, "warning", problem.line)
+
+
+def _problems(files: Files, path: str, known_jobs: set[str] | None) -> Iterator[Problem]:
+    try:
+        document = parse(path, files.read(path) or b"")
+    except InvalidFilesError as error:
+        yield from error.problems
+        return
+    value, problems = schema.check(document, "record")
+    yield from problems
+    if any(problem.level == "error" for problem in problems) or "engine" in value:
+        return
+    started = parse_time(value["started"])
+    if parse_time(value["ended"]) < started:
+        yield document.problem(("ended",), "The run ends before it starts.", 'Leave it: only "started" is used.')
+    if not path.rpartition("/")[2].startswith(f"{started:%Y%m%dT%H%M%SZ}"):
+        yield document.problem(("started",), "The file name gives another time.", 'Leave it: "started" is used.')
+    if known_jobs is not None and value["loop"] not in known_jobs:
+        yield document.problem(("loop",), f'No job is called "{value["loop"]}".', "Leave it: it counts for no slot.")

@@ -1,0 +1,170 @@
+"""The control repo as a database, and the one function that writes to it."""
+
+import fcntl
+import random
+import re
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from loop_engine.errors import CannotStartError, LoopError
+from loop_engine.git import Git, complaint
+from loop_engine.store import threeway
+from loop_engine.store.document import parse, render
+from loop_engine.store.draft import Draft
+from loop_engine.store.files import STATE, CommitFiles, DiskFiles
+from loop_engine.store.problem import InvalidFilesError
+
+T = TypeVar("T")
+
+MAX_TRIES = 30
+MAX_TRIES_WITH_NO_RIVAL = 4
+LOCK_WAIT_SECONDS = 300
+_REFUSAL = re.compile(r"GH0\d\d|hook declined|protected branch|denied|error: 40[13]|checked out branch", re.IGNORECASE)
+
+
+class StoreError(LoopError):
+    pass
+
+
+class Store:
+    def __init__(self, folder: Path, git_env: Mapping[str, str] | None = None) -> None:
+        self.folder = folder.resolve()
+        self.git = Git(self.folder, git_env or {})
+        git_dir = self.git.optional("rev-parse", "--absolute-git-dir") if (self.folder / ".git").exists() else None
+        if git_dir is None:
+            raise CannotStartError(
+                f"{self.folder} is not the top of a git repo, and the engine keeps its state in git. Name the control "
+                "folder with `loops -C DIR`, or run `git init` and `loops commit-state -m 'Start'` in it."
+            )
+        self.git.require_version()
+        self.git_dir = Path(git_dir)
+        self._checked_out = self.git.optional("symbolic-ref", "--quiet", "--short", "HEAD")
+        remotes = self.git.text("remote").split()
+        self.remote = "origin" if "origin" in remotes else next(iter(remotes), None)
+        self.branch = self._default_branch()
+
+    def _default_branch(self) -> str:
+        prefix = f"refs/remotes/{self.remote}/"
+        branch = (self.git.optional("symbolic-ref", "--quiet", f"{prefix}HEAD") or "").removeprefix(prefix)
+        if not (branch := branch or self._checked_out or ""):
+            raise CannotStartError(f"{self.folder} is on no branch. Finish any rebase there and `git switch` to one.")
+        return branch
+
+    def head(self) -> CommitFiles:
+        """The files as they are now on the remote, or in the last commit where there is no remote."""
+        with self._locked():
+            return CommitFiles(self.git, self._fetch() or self.git.commit_at("HEAD"))
+
+    def write(self, message: str, change: Callable[[Draft], T]) -> T:
+        """Apply `change` to the fresh head and publish it. After a lost race, do both again."""
+        # Without an id, two writers making the same change in one second make one commit, and both "succeed".
+        message = f"{message}\n\nWrite-Id: {uuid.uuid4()}"
+        tried: dict[str, tuple[Draft, T]] = {}
+        with self._locked():
+            head, unrivalled = self._fetch(), 0
+            for number in range(MAX_TRIES):
+                draft = Draft(CommitFiles(self.git, head or self.git.commit_at("HEAD")))
+                answer = change(draft)
+                commit = self._commit(draft, message, must_publish=head is None)
+                if commit is None:
+                    self._catch_up(head, draft)
+                    return answer
+                tried[commit] = draft, answer
+                if (failure := self._publish(commit, draft)) is None:
+                    return answer
+                if not _REFUSAL.search(failure):
+                    time.sleep(random.uniform(0, min(4, 0.25 * 2**number)))
+                lost_to, head = head, self._fetch()
+                # A push can land although git reports a failure.
+                if head and (landed := next((each for each in tried if self.git.is_ancestor(each, head)), None)):
+                    self._catch_up(head, tried[landed][0])
+                    return tried[landed][1]
+                unrivalled += head == lost_to
+                if unrivalled >= (1 if _REFUSAL.search(failure) else MAX_TRIES_WITH_NO_RIVAL):
+                    break
+        raise StoreError(f"The control repo did not take the write, so nothing changed. git said: {failure}")
+
+    def _commit(self, draft: Draft, message: str, must_publish: bool) -> str | None:
+        parent, tree = draft.files.commit, draft.tree()
+        if tree is None or (tree == self.git.tree_of(parent) and not draft.also_parent):
+            return parent if must_publish else None
+        return self.git.commit(tree, list(filter(None, (parent, draft.also_parent))), message)
+
+    def _fetch(self) -> str | None:
+        """None when the branch does not exist yet."""
+        if self.remote is None:
+            return self.git.commit_at("HEAD")
+        tracking = f"refs/remotes/{self.remote}/{self.branch}"
+        for pause in (0.5, 2, 0):
+            done = self.git.call("fetch", "--quiet", "--no-tags", self.remote, f"+refs/heads/{self.branch}:{tracking}")
+            if done.returncode == 0:
+                return self.git.commit_at(tracking)
+            if b"couldn't find remote ref" in done.stderr:
+                return None
+            time.sleep(pause)
+        raise StoreError(f"Cannot read the control repo's remote. Check its address and your access: {complaint(done)}")
+
+    def _publish(self, commit: str, draft: Draft) -> str | None:
+        """What went wrong, if anything."""
+        if self.remote is None:
+            return self._catch_up(commit, draft)
+        done = self.git.call("push", "--quiet", self.remote, f"{commit}:refs/heads/{self.branch}")
+        if done.returncode != 0:
+            return complaint(done)
+        self._catch_up(commit, draft)  # a courtesy: the remote is the truth
+        return None
+
+    def _catch_up(self, commit: str | None, draft: Draft) -> str | None:
+        """Bring the folder to `commit`, keeping edits that are not committed. Returns what stood in the way."""
+        if commit is None or self._checked_out != self.branch:
+            return None
+        edited_state = self._edited_state(commit) if STATE not in draft.from_disk else None
+        kept = draft.from_disk | ({STATE} if edited_state else set())
+        entries = self.git.entries(commit, *kept) if kept else {}
+        if kept:
+            # git leaves a file alone when the index already has what the merge brings.
+            self.git.stage({path: entries.get(path) for path in kept})
+        done = self.git.fast_forward(commit)
+        if done.returncode != 0:
+            if kept:
+                self.git.call("reset", "--quiet", "--", *kept)
+            return complaint(done)
+        if edited_state:
+            (self.folder / STATE).write_bytes(edited_state)
+        if merged := draft.from_disk & entries.keys():
+            self.git.run("checkout-index", "--force", "--index", "--", *merged)
+        return None
+
+    def _edited_state(self, commit: str) -> bytes | None:
+        """With no remote the branch has to move, so a hand edit of the state is carried over to its new content."""
+        if self.remote:
+            return None
+        sides = [self.git.read("HEAD", STATE), DiskFiles(self.folder).read(STATE), self.git.read(commit, STATE)]
+        if sides[1] in (sides[0], None) or sides[2] == sides[0]:
+            return None
+        with suppress(InvalidFilesError):
+            return render(threeway.merge(*(parse(STATE, side or b"{}").value for side in sides))[0])
+        return None
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Processes that share this folder take turns."""
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        with (self.git_dir / "loop-engine.lock").open("a") as lock:
+            while not try_lock(lock.fileno()):
+                if time.monotonic() > deadline:
+                    raise StoreError(f"Another `loops` process has held {lock.name} for minutes. End it and try again.")
+                time.sleep(0.02)
+            yield
+
+
+def try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,116 @@
+"""Errors that no schema can express. They read untyped values, so that one mistake does not hide the next."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from loop_engine.model.config import Calendar, Registry, Repo
+from loop_engine.model.cron import Cron
+from loop_engine.model.slots import calendar_times
+from loop_engine.store.document import Document
+from loop_engine.store.files import REGISTRY, SCHEDULE, Files
+from loop_engine.store.problem import JsonPath, Problem, show
+from loop_engine.store.schema import suggestion
+
+
+def _items(value: Any, *keys: str, kind: type) -> Iterator[tuple[JsonPath, Any]]:
+    """The well-formed items of the list under `keys`; the schema reports the others."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    for index, item in enumerate(value if isinstance(value, list) else ()):
+        if isinstance(item, kind):
+            yield (*keys, index), item
+
+
+@dataclass(frozen=True)
+class Rules:
+    documents: dict[str, Document]
+    values: dict[str, Any]
+    files: Files
+
+    def problems(self) -> Iterator[Problem]:
+        yield from self._repeats(SCHEDULE, "job", [(path, job.get("name")) for path, job in self._jobs])
+        yield from self._repeats(REGISTRY, "repo", [(path, repo.full_name) for path, repo in self._repos])
+        for path, job in self._jobs:
+            yield from self._cron(path, job)
+            yield from self._calendar(path, job)
+            yield from self._prompt(path, job)
+            for place, name in _items(job, "repos", kind=str):
+                yield from self._reference(SCHEDULE, (*path, *place), name)
+        yield from self._rotation()
+
+    @cached_property
+    def _jobs(self) -> list[tuple[JsonPath, dict[str, Any]]]:
+        return list(_items(self.values[SCHEDULE], "loops", kind=dict))
+
+    @cached_property
+    def _repos(self) -> list[tuple[JsonPath, Repo]]:
+        return [
+            (path, Repo(str(repo.get("owner", "")), str(repo["name"]), in_rotation=repo.get("in_rotation")))
+            for path, repo in _items(self.values[REGISTRY], "repos", kind=dict)
+            if "name" in repo
+        ]
+
+    @cached_property
+    def _registry(self) -> Registry:
+        return Registry(tuple({repo.key: repo for _, repo in self._repos}.values()))
+
+    def _repeats(self, file: str, noun: str, names: list[tuple[JsonPath, Any]]) -> Iterator[Problem]:
+        first: dict[str, JsonPath] = {}
+        for path, name in names:
+            if isinstance(name, str) and (earlier := first.setdefault(name.lower(), path)) != path:
+                message = f"Duplicate {noun}: {show(name)} is also item {earlier[-1]} of this list."
+                yield self.documents[file].problem(path, message, "Remove or rename one of the two.")
+
+    def _cron(self, path: JsonPath, job: dict[str, Any]) -> Iterator[Problem]:
+        text = job.get("schedule")
+        if not isinstance(text, str) or text.lower() in ("", "manual") or job.get("schedule_kind") == "natural":
+            return
+        try:
+            Cron.parse(text)
+        except ValueError as error:
+            fix = 'Write "minute hour day month weekday", such as "45 1 * * MON,FRI", or "manual".'
+            yield self.documents[SCHEDULE].problem((*path, "schedule"), f"{show(text)} is no cron line: {error}.", fix)
+
+    def _calendar(self, path: JsonPath, job: dict[str, Any]) -> Iterator[Problem]:
+        calendar = job.get("calendar")
+        if not isinstance(calendar, dict) or not all(isinstance(calendar.get(k), str) for k in ("dtstart", "rrule")):
+            return
+        rule = calendar["rrule"].upper()
+        try:
+            if not re.search(r"FREQ=(DAILY|WEEKLY|MONTHLY|YEARLY)", rule) or re.search(r"INTERVAL=(-|0+\b)", rule):
+                raise ValueError("it must repeat daily or less often")
+            calendar_times(Calendar(calendar["dtstart"], rule), date.min, date.min)
+        except (ValueError, TypeError) as error:
+            fix = 'Write, for example, {"dtstart": "2026-10-14T07:45", "rrule": "FREQ=DAILY;INTERVAL=28"}.'
+            yield self.documents[SCHEDULE].problem((*path, "calendar"), f"The rule cannot be used: {error}.", fix)
+
+    def _prompt(self, path: JsonPath, job: dict[str, Any]) -> Iterator[Problem]:
+        prompt = job.get("prompt")
+        if isinstance(prompt, str) and ".." not in prompt.split("/") and self.files.read(prompt) is None:
+            fix = "Create and commit it, or remove the key."
+            yield self.documents[SCHEDULE].problem((*path, "prompt"), f"The file {prompt} does not exist.", fix)
+
+    def _reference(self, file: str, path: JsonPath, name: str) -> Iterator[Problem]:
+        matches = self._registry.named(name)
+        if len(matches) > 1:
+            choices = " or ".join(show(repo.full_name) for repo in matches)
+            yield self.documents[file].problem(path, f"Several repos are called {show(name)}.", f"Write {choices}.")
+        elif not matches and self.values[REGISTRY] is not None:
+            meant = suggestion(name, (repo.full_name if "/" in name else repo.name for _, repo in self._repos))
+            fix = f"Did you mean {show(meant)}?" if meant else 'Add it to "repos" there, or remove it here.'
+            yield self.documents[file].problem(path, f"{show(name)} is not a repo in {REGISTRY}.", fix)
+
+    def _rotation(self) -> Iterator[Problem]:
+        found: list[tuple[JsonPath, Any]] = []
+        for path, name in _items(self.values[REGISTRY], "rotation", "order", kind=str):
+            yield from self._reference(REGISTRY, path, name)
+            if repo := self._registry.find(name):
+                found.append((path, repo.full_name))
+                if repo.in_rotation is False:
+                    message = f'{show(name)} is in the rotation but has "in_rotation": false.'
+                    yield self.documents[REGISTRY].problem(path, message, "Remove it here, or set that key to true.")
+        yield from self._repeats(REGISTRY, "repo", found)

@@ -1,0 +1,50 @@
+"""One run, in words."""
+
+from collections.abc import Iterator
+
+from loop_engine.model.record import DONE, NOT_TRIED, Record, TaskRecord, record_path
+from loop_engine.model.result import first_failure
+from loop_engine.model.state import Need
+
+_OUTCOMES = {"failed": "dropped", "blocked": "not started", "open": "open, for you to merge"}
+
+
+def closing_line(record: Record) -> str:
+    done = sum(task.outcome in DONE for task in record.tasks)
+    skipped = sum(task.outcome in NOT_TRIED for task in record.tasks)
+    seconds = int((record.ended - record.started).total_seconds())
+    return (
+        f"{record.loop}: {done}/{len(record.tasks)} tasks done, duration {seconds}s, "
+        f"errors {len(record.errors)}, skipped {skipped}, result {record.status} ({record.reason})"
+    )
+
+
+def story(record: Record) -> Iterator[str]:
+    for task in record.tasks:
+        yield from _task(task)
+    if not record.tasks and record.summary:
+        yield record.summary
+    told = {f"{task.repo}: {reason.text}" for task in record.tasks for reason in task.reasons}
+    yield from (f"error: {error}" for error in record.errors if error not in told)
+    yield from map(need_line, record.needs_you)
+    yield f"record: {record_path(record.id or '')}"
+    yield closing_line(record)
+
+
+def need_line(need: Need) -> str:
+    where = " ".join(filter(None, (need.repo and f"{need.repo}:", need.text.partition("\n")[0], need.url)))
+    return f"needs you: {where}"
+
+
+def _task(task: TaskRecord) -> Iterator[str]:
+    yield f"{task.repo}: {_OUTCOMES.get(task.outcome, task.outcome)}: {task.title}"
+    yield from (f"    {reason.code}: {reason.text}" for reason in task.reasons)
+    evidence = task.evidence
+    red = first_failure(evidence.attempts[-1].checks if evidence.attempts else evidence.baseline)
+    if red and task.outcome in ("failed", "blocked"):
+        lines = [line for line in red.output.splitlines() if any(map(str.isalnum, line))]
+        yield from (f"    | {line[:200]}" for line in lines[-6:])
+    if task.outcome == "failed":
+        yield f"    It was tried {len(evidence.attempts)} times, and is skipped until you reword it."
+    if task.url and task.outcome != "merged":
+        yield f"    see {task.url}"
