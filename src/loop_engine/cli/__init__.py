@@ -1,6 +1,7 @@
 """Arguments and terminal output. Each command imports what it needs, so that `--help` stays quick."""
 
 import sys
+import zoneinfo
 
 from loop_engine.cli.app import app
 from loop_engine.cli.output import complain, start_logging
@@ -11,6 +12,7 @@ BUG, INTERRUPTED = 3, 130
 
 def main() -> None:
     start_logging()
+    zoneinfo.reset_tzpath([])  # the pinned tzdata package, so that every machine finds the same slots
     try:
         app(prog_name="loops")
     except LoopError as error:

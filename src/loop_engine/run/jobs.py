@@ -99,12 +99,12 @@ def choose(control: Control, name: str, repo_name: str | None) -> tuple[Job, Rep
 
 def recover(session: Session, control: Control) -> list[Record]:
     """Finish every run that died: publish the work that it left, and write its record."""
+    session.tidy_after_the_dead()
     records = []
     for name, claim in control.state.claims.items():
         dead = claim.expires <= session.clock.now() or session.knows_dead(claim.holder)
         if dead and (run := take_over(session, name, claim)):
             log.info("%s ended without a record; finishing it", claim.run)
-            session.tidy_after(claim.holder)
             records.append(_replay(run, session.handoff(claim.run)))
     return records
 

@@ -24,7 +24,7 @@ class Obstacle:
 def obstacles(job: Job, settings: Settings) -> Iterator[Obstacle]:
     if job.source is None:
         message = f'{job.name} has no "source", so it does not run.'
-        yield Obstacle("source", message, "Name one, or convert a version-2 repo with `loops init NEW --from OLD`.")
+        yield Obstacle("source", message, "Name one, or convert a version-2 repo with `loops init --from`.")
         return
     if job.source not in SOURCES:
         message = f'This version has no "{job.source}" source, so {job.name} does not run.'

@@ -70,11 +70,11 @@ class Session:
         except FileNotFoundError:
             return True
 
-    def tidy_after(self, holder: str) -> None:
-        if self.knows_dead(holder):
-            _lock_file(self.store, holder).unlink(missing_ok=True)
-            for folder in Path(tempfile.gettempdir()).glob(f"loops-{holder}-*"):
+    def tidy_after_the_dead(self) -> None:
+        for folder in Path(tempfile.gettempdir()).glob(f"loops-{_this_folder(self.store)}-*"):
+            if self.knows_dead(holder := folder.name.removeprefix("loops-").rpartition("-")[0]):
                 shutil.rmtree(folder, ignore_errors=True)
+                _lock_file(self.store, holder).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -91,10 +91,11 @@ def open_session(
     path = _lock_file(store, holder)
     path.parent.mkdir(parents=True, exist_ok=True)
     # The system frees this lock however the process ends, which is how the next run can tell.
-    with path.open("w") as lock, tempfile.TemporaryDirectory(prefix=f"loops-{holder}-") as scratch:
+    with path.open("w") as lock:
         try_lock(lock.fileno())
         try:
-            yield Session(store, clock, holder, Path(scratch), dry or clock.is_ahead, confined, report)
+            with tempfile.TemporaryDirectory(prefix=f"loops-{holder}-", ignore_cleanup_errors=True) as scratch:
+                yield Session(store, clock, holder, Path(scratch), dry or clock.is_ahead, confined, report)
         finally:
             path.unlink(missing_ok=True)
 

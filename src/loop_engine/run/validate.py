@@ -39,7 +39,7 @@ def _jobs(control: Control, document: Document, now: datetime) -> Iterator[Probl
         if (resumes := resumes_at(job)) and resumes < now:
             warnings.append(("paused_until", "This day has passed, so the job runs.", "Remove it, or set a later one."))
         if has_slots(job) and (cron := Cron.parse(job.schedule)).days and cron.weekdays:
-            message = "Both day fields are restricted, and cron ORs them: it fires on days that match either."
+            message = "Both day fields are restricted, so they are ORed: it fires on days that match either."
             warnings.append(("schedule", message, 'Make one of them "*".'))
         if job.merges and not job.writes_prs and job.source == "backlog":
             warnings.append(("merges", "A job that opens no change merges none.", 'Set "writes_prs": true.'))

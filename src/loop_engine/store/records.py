@@ -27,7 +27,7 @@ def read_record(files: Files, path: str) -> Record | None:
     """None for a file that is missing or says too little to be placed. `loops validate` names those."""
     try:
         value = parse(path, files.read(path) or b"").value
-        value |= {key: parse_time(value[key]) for key in ("started", "ended", "slot") if value.get(key)}
+        value |= {key: parse_time(value[key]) for key in ("started", "slot") if value.get(key)}
     except (InvalidFilesError, ValueError, TypeError, AttributeError):
         return None
     # Models wrote the old records. One odd key must not turn a run into a miss.

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from rig.fleet import Fleet
+from rig.tools import require
+
+settings.register_profile("steady", derandomize=True, deadline=None, database=None)
+settings.load_profile("steady")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _plain_git():
+    """No test depends on the developer's git settings or can use a real key."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("ANTHROPIC_", "CLAUDE_", "GITHUB_", "GH_", "LOOPS_")):
+                patch.delenv(name)
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        yield
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    return Fleet(tmp_path)
+
+
+@pytest.fixture
+def bwrap():
+    return require("bwrap")

@@ -1,0 +1,77 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loop_engine.sources.checklist import parse
+
+
+def open_titles(text):
+    return [item.title for item in parse(text.encode()) if not item.done]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- [x] Done\n- [ ] Top\n",
+        "* [X] Done\r\n* [ ] Top\r\n",
+        "1. [x] Done\r2) [ ] Top",
+        "\ufeff+ [ ] Top  \n",
+        "-[] Top\n",
+        "-\u00a0[\u00a0]\u00a0Top\n",
+        "# Backlog\n\n    - [ ] Top\n",
+        "- Urgent\n\t- [ ] Top\n",
+        "- [x] Done\n  - [ ] Left-over detail\n- [ ] Top\n",
+        "```md\n- [ ] Example\n```\n- [ ] Top\n",
+        "````\n```\n- [ ] Example\n```\n````\n~~~\n- [ ] Example\n~~~\n- [ ] Top\n",
+        "- ```\n  - [ ] Example\n  ```\n- [ ] Top\n",
+        "```one line```\n- [ ] Top\n",
+        "<!--\n- [ ] Parked\n-->\n- [ ] Top\n",
+        "Comments start with `<!--`.\n- [ ] Top\n",
+        "Write them like this:\n\n    - [ ] Example\n\n- [ ] Top\n",
+        "- [x](https://example.com) is a link\n- [ ]\n- [ ] Top\n",
+    ],
+)
+def test_the_open_item_is_found_as_people_write_it(text):
+    assert open_titles(text) == ["Top"]
+
+
+@pytest.mark.parametrize("label", ["**A2**: ", "**A2:** ", "**A2** - ", "A2: "])
+def test_an_item_has_an_id_needs_and_paths(label):
+    [item] = parse(f"- [ ] {label}Cache the rates (needs: A1, B7) (paths: src/rates/**, `app/(shop)/*`)".encode())
+    assert (item.label, item.title) == ("A2", "Cache the rates")
+    assert (item.needs, item.paths) == (("A1", "B7"), ("src/rates/**", "app/(shop)/*"))
+
+
+def test_a_bold_first_word_is_no_id():
+    assert open_titles("- [ ] **Never** retry a refund") == ["**Never** retry a refund"]
+
+
+def test_detail_ends_where_the_next_block_begins():
+    first, second = parse(
+        b"- [ ] One\n  - [ ] part\n\n  ```\n  - [ ] code\n  ```\n- [ ] Two\nwrapped\n\n## Later\ntext"
+    )
+    assert (first.detail, second.detail) == ("- [ ] part\n\n```\n- [ ] code\n```", "wrapped")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_tick_changes_its_line_and_no_other_byte(encoding, newline):
+    def saved(line):
+        return f"```\n- [ ] Café [ ] \n```\n{line}\n- [ ] Next".replace("\n", newline).encode(encoding)
+
+    content = saved("- [ ] Café [ ] ")
+    item = parse(content)[0]
+    assert item.title == "Café [ ]"
+    assert item.tick("f", "2026-06-01").apply(content) == saved("- [x] Café [ ] (done 2026-06-01) ")
+
+
+LINES = ["- [ ] a", "- [ ] b", "  - [ ] a", "* [X] c", "1. [] d", "```", "", "text", "# h", "<!--", "-->", "\t- [ ] e"]
+
+
+@given(st.lists(st.sampled_from(LINES)), st.sampled_from(["\n", "\r\n"]))
+def test_ticking_any_open_item_closes_exactly_that_one(lines, newline):
+    content = newline.join(lines).encode()
+    before = parse(content)
+    for item in (item for item in before if not item.done):
+        after = parse(item.tick("f", "2026-06-01").apply(content))
+        assert [(each.line, each.done) for each in after] == [(each.line, each.done or each == item) for each in before]

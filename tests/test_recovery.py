@@ -1,0 +1,251 @@
+"""Runs that die, overlap or are lied to."""
+
+import hashlib
+import itertools
+import json
+import shutil
+import signal
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from loop_engine.model import effects
+from loop_engine.model.reason import Reason
+from loop_engine.model.result import Attempt, CommandRun, Result, Usage
+from loop_engine.model.task import Task
+from loop_engine.run import jobs
+from loop_engine.run.claim import ClaimLostError, start_run
+from loop_engine.run.clock import Clock
+from loop_engine.run.handoff import HandoffError
+from loop_engine.run.plan import hand_off, plan
+from loop_engine.run.publish import publish
+from loop_engine.run.session import open_session
+from loop_engine.run.work import work
+from loop_engine.sources import SOURCES
+from loop_engine.sources.source import Proposal, Source
+from rig.fleet import BACKLOG, Fleet, git
+
+
+def kill_points(tmp_path, arrange, *args):
+    """A fresh fleet for each point between two effects, in which a run has just been killed there."""
+    for point in itertools.count(1):
+        (tmp_path / str(point)).mkdir()
+        fleet = Fleet(tmp_path / str(point))
+        shop = arrange(fleet)
+        fleet.env["DIE_AFTER"] = str(point)
+        if fleet.loops(*args, module="rig.dying", expect=None).returncode != -signal.SIGKILL:
+            assert point > 6
+            return
+        yield fleet, shop
+
+
+def total(fleet, key):
+    return sum(record[key] for record in fleet.records)
+
+
+def assert_at_rest(fleet):
+    assert [entry for entry in fleet.state["loops"].values() if "claim" in entry] == []
+    assert (fleet.control.git("status", "-s"), list((fleet.root / "tmp").iterdir())) == ("", [])
+
+
+@pytest.mark.parametrize("keeps_handoff", [True, False])
+def test_a_run_killed_between_any_two_effects_is_finished_by_the_next(tmp_path, keeps_handoff):
+    def arrange(fleet):
+        shop = fleet.add_repo()
+        fleet.add_job()
+        if keeps_handoff:
+            fleet.add_remote()
+        return shop
+
+    for fleet, shop in kill_points(tmp_path, arrange, "--now", "2026-06-01T02:00Z", "tick"):
+        if not keeps_handoff:
+            shutil.rmtree(fleet.folder / ".git/loop-engine/handoff", ignore_errors=True)
+        fleet.loops("--now", "2026-06-01T02:05Z", "tick", expect=None)
+        assert (shop.subjects(), shop.branches) == (["Renew the value", "The owner's edit"], [])
+        assert (total(fleet, "prs_opened"), total(fleet, "prs_merged"), fleet.state["changes"]) == (1, 1, {})
+        assert [record["reason"] for record in fleet.records][:-1] in ([], ["lost"])
+        if keeps_handoff:
+            assert sum(record["usage"]["agent_calls"] for record in fleet.records) == 1
+        assert_at_rest(fleet)
+
+
+def test_a_run_killed_while_it_updates_and_holds_a_change_doubles_nothing(tmp_path):
+    def arrange(fleet):
+        shop = fleet.add_repo()
+        fleet.add_job(merges=False)
+        fleet.run()
+        shop.commit({"check.sh": "! grep new value.txt"})
+        fleet.add_job()
+        return shop
+
+    for fleet, shop in kill_points(tmp_path, arrange, "run", "polish"):
+        fleet.run()
+        [change], [branch] = fleet.state["changes"].values(), shop.branches
+        assert [reason["code"] for reason in change["reasons"]] == ["check-failed"]
+        assert shop.subjects(branch).count("Merge the default branch") == 1
+        assert sum(len(record["needs_you"]) for record in fleet.records) == 1
+        assert_at_rest(fleet)
+
+
+def test_a_slot_whose_run_dies_is_retried_only_once(fleet):
+    fleet.add_job()
+    for point in "1", "3":
+        fleet.env["DIE_AFTER"] = point
+        fleet.loops("--now", "2026-06-01T02:00Z", "tick", module="rig.dying", expect=-signal.SIGKILL)
+        fleet.env["DIE_AFTER"] = "0"
+    fleet.loops("--now", "2026-06-01T02:00Z", "tick", expect=1)
+    assert [record["reason"] for record in fleet.records] == ["lost", "lost"]
+
+
+@contextmanager
+def planned(fleet, job="polish", clock=Clock()):  # noqa: B008 (it is frozen)
+    with open_session(fleet.folder, clock) as session:
+        run = start_run(session, jobs.read_control(session).schedule.find(job), scheduled=False)
+        handoff = session.handoff(run.claim.run)
+        run.assignments = hand_off(run, plan(run), handoff).assignments
+        yield run, handoff
+
+
+def test_a_live_claim_keeps_other_runs_off_its_job_and_its_task(fleet):
+    fleet.add_repo()
+    fleet.add_job()
+    fleet.add_job(name="other")
+    with planned(fleet):
+        assert "already running" in fleet.loops("run", "polish", expect=2).stderr
+        assert fleet.run(job="other")["tasks"] == []
+
+
+def test_an_expired_claim_is_recorded_by_another_and_its_run_can_no_longer_publish(fleet):
+    shop = fleet.add_repo()
+    fleet.add_job(limits={"minutes": 10})
+    git(fleet.add_remote().path, "clone", "-q", ".", fleet.root / "elsewhere")
+    with planned(fleet, clock=Clock(timedelta(hours=-2))) as (run, handoff):
+        work(handoff, 0, run.session.sandbox)
+        fleet.folder = fleet.root / "elsewhere"
+        fleet.run()
+        with pytest.raises(ClaimLostError):
+            publish(run, handoff)
+    lost, _ = fleet.records
+    assert (lost["status"], lost["reason"], lost["usage"]["usd"]) == ("failed", "lost", None)
+    assert (len(shop.subjects()), shop.branches) == (2, [])
+
+
+def test_a_stop_between_work_and_publish_pushes_nothing(fleet):
+    shop = fleet.add_repo()
+    fleet.add_job()
+    with planned(fleet) as (run, handoff):
+        work(handoff, 0, run.session.sandbox)
+        fleet.control.commit({"KILLSWITCH": ""})
+        assert publish(run, handoff).reason == "halted"
+    assert (len(shop.subjects()), shop.branches) == (1, [])
+
+
+def test_a_plan_that_was_tampered_with_is_not_published(fleet):
+    fleet.add_repo()
+    fleet.add_job()
+    with planned(fleet) as (run, handoff):
+        path = handoff.folder / "plan.json"
+        path.write_text(path.read_text().replace("Renew", "Other"))
+        with pytest.raises(HandoffError):
+            publish(run, handoff)
+
+
+def adding(path):
+    return f"diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"
+
+
+@pytest.mark.parametrize(
+    ("patch", "forgery", "code"),
+    [
+        ("--- a/value.txt\n+++ b/value.txt\n@@ -1 +1 @@\n-old\n+bad\n", {}, "check-failed"),
+        (adding("outside.md"), {}, "path-not-allowed"),
+        (adding(".git/hooks/a.txt"), {}, "bad-patch"),
+        (adding("../a.txt"), {}, "bad-patch"),
+        (adding(".github/a.txt"), {}, "needs-approval"),
+        (adding("a.txt"), {"patch": "0" * 64}, "bad-result"),
+        (adding("a.txt"), {"task": "another"}, "bad-result"),
+        (adding("a.txt"), {"outcome": "merged"}, "bad-result"),
+        (adding("a.txt"), {"attempts": (Attempt("a", Usage(1, -5, -5), 1),)}, "bad-result"),
+        (adding("a.txt"), {"attempts": ()}, "unverified"),
+    ],
+)
+def test_a_forged_result_gets_no_merge(fleet, patch, forgery, code):
+    shop = fleet.add_repo()
+    fleet.add_job(allow_paths=["*.txt"])
+    green = Attempt("a", Usage(1), 1, checks=(CommandRun("verify", "sh check.sh", 0, 1),))
+    with planned(fleet) as (run, handoff):
+        task = run.assignments[0].task.id
+        result = Result(task, "done", patch=hashlib.sha256(patch.encode()).hexdigest(), attempts=(green,))
+        handoff.write_result(replace(result, **forgery), patch.encode())
+        for path in handoff.folder.glob("another.*"):
+            path.rename(path.with_name(path.name.replace("another", task)))
+        [published] = publish(run, handoff).tasks
+    assert (published.reasons[0].code, len(shop.subjects())) == (code, 1)
+
+
+def run_source(fleet, monkeypatch, task_for, **hooks):
+    """Runs the job with a source of the test's own."""
+    monkeypatch.setitem(SOURCES, "backlog", Source(lambda scene: Proposal([task_for(scene)]), **hooks))
+    with open_session(fleet.folder, Clock()) as session:
+        return jobs.run_job(session, "polish")
+
+
+def task_in_shop(scene, **keys):
+    repo = scene.control.registry.find("shop")
+    return replace(Task("t", "test", repo, "Title", "Goal", scene.look(repo).commit), **keys)
+
+
+def test_only_a_repair_starts_from_red_and_a_tasks_own_checks_count(fleet, monkeypatch):
+    shop = fleet.add_repo(files={"value.txt": "bad\n"})
+    fleet.add_job("grep -q 'test -e extra. exited' && touch extra; echo new > value.txt")
+    record = run_source(fleet, monkeypatch, lambda scene: task_in_shop(scene, repairs=True, checks=("test -e extra",)))
+    assert (record.prs_merged, record.usage.agent_calls, "extra" in shop.files()) == (1, 2, True)
+
+
+def test_a_task_can_resolve_a_conflict_in_an_existing_change(fleet, monkeypatch):
+    shop = fleet.add_repo()
+    fleet.add_job(merges=False)
+    fleet.run()
+    shop.commit({"value.txt": "theirs\n"})
+    fleet.add_job("grep -q 'still has conflict markers' && echo both > value.txt; touch note")
+
+    def resolve(scene):
+        [change] = scene.control.state.changes.values()
+        return task_in_shop(scene, lands="existing-change", change=change.task, base=change.head, merge_in=shop.head)
+
+    assert run_source(fleet, monkeypatch, resolve).tasks[0].outcome == "merged"
+    assert (shop.read("value.txt"), shop.read(BACKLOG)[:5]) == ("both\n", "- [x]")
+
+
+def test_a_report_task_changes_no_target(fleet, monkeypatch):
+    shop = fleet.add_repo()
+    fleet.add_job("echo new > value.txt; echo All is well")
+    finish = lambda task, result: [effects.WriteReport("reports/a.md", result.text)]  # noqa: E731
+    record = run_source(fleet, monkeypatch, lambda scene: task_in_shop(scene, lands="report"), finish=finish)
+    assert (record.status, fleet.control.read("reports/a.md"), len(shop.subjects())) == ("success", "All is well", 1)
+
+
+def test_a_task_can_start_a_new_repo(fleet, monkeypatch):
+    fleet.add_repo()
+    fleet.add_job("echo true > check.sh")
+
+    def new_repo(scene):
+        task = task_in_shop(scene, lands="new-repo", base=None)
+        return replace(task, repo=replace(task.repo, name="new", path="../new.git"))
+
+    assert run_source(fleet, monkeypatch, new_repo).errors == ()
+    assert git(fleet.root / "new.git", "ls-tree", "--name-only", "main") == "check.sh"
+
+
+def test_a_sources_check_can_refuse_a_patch(fleet, monkeypatch):
+    shop = fleet.add_repo()
+    fleet.add_job()
+
+    def check(task, diff):
+        return [Reason("rewritten", f"{diff.before['value.txt']} became {diff.after['value.txt']}")]
+
+    [task] = run_source(fleet, monkeypatch, task_in_shop, check=check).tasks
+    assert (task.outcome, task.reasons[0].text, shop.branches) == ("refused", "b'old\\n' became b'new\\n'", [])
+    assert json.dumps(fleet.state["skips"]).count("rewritten") == 1

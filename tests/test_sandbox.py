@@ -1,0 +1,173 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+from loop_engine.sandbox import Room, Sandbox
+from rig.fleet import GOOD_EDIT, codes, index_settings, outcomes, write_files
+from rig.tools import require
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    (tmp_path / "user").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.setenv("PATH", "/usr/local/bin:/usr/bin:/bin")
+    return tmp_path / "user"
+
+
+def shell(tmp_path, script, hidden=(), timeout=60, **options):
+    room = Room(tmp_path / uuid.uuid4().hex)
+    room.checkout.mkdir(parents=True)
+    return Sandbox(hidden, **options).run(["sh", "-c", script], room, timeout=timeout, env={})
+
+
+def executables(folder, files):
+    write_files(folder, files)
+    for name in files:
+        (folder / name).chmod(0o755)
+
+
+def test_only_the_checkout_and_scratch_folders_are_writable(tmp_path, home, bwrap):
+    script = 'for d in . ~ /tmp / /usr /etc /opt /sandbox; do touch "$d/x" 2>/dev/null && echo "$d"; done'
+    assert shell(tmp_path, script).stdout.split() == [".", "/sandbox/home", "/tmp"]
+
+
+def test_the_control_folder_the_home_the_environment_and_sockets_are_out_of_sight(fleet, bwrap):
+    shop = fleet.add_repo()
+    write_files(fleet.root, {"home/.ssh/id": "MARKER", "control/private": "MARKER", "home/.local/bin/a": ""})
+    write_files(fleet.root, {"home/.local/share/keyring": "MARKER"})
+    fleet.env |= {"GITHUB_TOKEN": "MARKER", "PATH": f"{fleet.root}/home/.local/bin:{fleet.env['PATH']}"}
+    look = f"env; cat /proc/*/environ /etc/shadow; grep -r . {fleet.root}; find /run /var {fleet.root} -type s"
+    fleet.add_job(f"({look}) > seen 2> /dev/null; true", merges=False)
+    with socket.socket(socket.AF_UNIX) as docker:
+        docker.bind(str(fleet.root / "home/docker.sock"))
+        fleet.run()
+    seen = shop.read("seen", shop.branches[0])
+    assert "PATH=" in seen
+    assert [word for word in ("MARKER", ".sock", "root:") if word in seen] == []
+
+
+def test_a_hidden_folder_stays_hidden_inside_a_toolchain_and_a_toolchain_inside_it_works(
+    tmp_path, home, bwrap, monkeypatch
+):
+    tools, control = home / "tools", home / "tools/control"
+    executables(tools, {"lib/a": "", "bin/a": "", "control/.venv/lib/a": "", "control/.venv/bin/fix": "echo fixed"})
+    write_files(control, {"state.json": "MARKER"})
+    (home / "link").symlink_to(tools)
+    monkeypatch.setenv("PATH", f"{home}/link/bin:{control}/.venv/bin:{control}:{home}:{os.environ['PATH']}")
+    done = shell(tmp_path, f"fix; cat {control}/state.json {home}/link/control/state.json", hidden=[control])
+    assert done.stdout == "fixed\n"
+
+
+def test_toolchains_under_the_home_folder_work(tmp_path, home, bwrap, monkeypatch):
+    pipx = home / ".local/share/pipx/venvs/tool"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", pipx], check=True)
+    executables(
+        home,
+        {
+            f"{pipx}/bin/tool": f"#!{pipx}/bin/python\nprint('pipx')",
+            ".nvm/versions/v22/bin/node22": '#!/bin/sh\ncat "$(dirname "$0")/../lib/data"',
+            ".nvm/versions/v22/lib/data": "nvm\n",
+            ".cargo/bin/cargo": '#!/bin/sh\ncat "$RUSTUP_HOME/data"',
+            ".rustup/data": "rustup\n",
+            ".cargo/credentials.toml": "MARKER",
+            ".local/bin/other": "",
+        },
+    )
+    (home / ".local/bin/tool").symlink_to(pipx / "bin/tool")
+    monkeypatch.delenv("RUSTUP_HOME", raising=False)
+    monkeypatch.setenv("PATH", f"{home}/.local/bin:{home}/.nvm/versions/v22/bin:{home}/.cargo/bin:{os.environ['PATH']}")
+    done = shell(tmp_path, f"tool; node22; cargo; cat {home}/.cargo/credentials.toml")
+    assert done.stdout.split() == ["pipx", "nvm", "rustup"]
+
+
+def test_index_settings_come_along_and_publishing_tokens_do_not(tmp_path, home, bwrap, monkeypatch):
+    npmrc = "@acme:registry=https://own.test/\n//own.test/:_authToken=READ\n//default.test/:_authToken=MARKER\n"
+    write_files(home, {".npmrc": npmrc, ".config/pip/pip.conf": f"[global]\ncert = {home}/ca.pem\n", "ca.pem": "CERT"})
+    monkeypatch.setenv("UV_DEFAULT_INDEX", "https://own.test/simple")
+    monkeypatch.setenv("UV_PUBLISH_TOKEN", "MARKER")
+    seen = shell(tmp_path, f"env; cat ~/.npmrc ~/.config/pip/pip.conf {home}/ca.pem").stdout
+    assert [word for word in ("own.test/simple", "READ", "CERT", "MARKER") if word not in seen] == ["MARKER"]
+
+
+def running(mark):
+    def has_mark(path):
+        try:
+            return mark.encode() in path.read_bytes()
+        except OSError:
+            return False
+
+    return any(map(has_mark, Path("/proc").glob("[0-9]*/cmdline")))
+
+
+@pytest.mark.parametrize("confined", [True, False])
+@pytest.mark.parametrize(("ending", "exit_code"), [("sleep 600", None), ("true", 0)])
+def test_no_child_outlives_a_program_or_its_timeout(tmp_path, bwrap, confined, ending, exit_code):
+    mark = f"600.{uuid.uuid4().int % 10**9}"
+    script = (
+        f"(setsid sh -c 'trap \"\" TERM; touch up; sleep {mark}' &); until test -e up; do :; done; echo up; {ending}"
+    )
+    done = shell(tmp_path, script, timeout=60 if exit_code == 0 else 3, wanted=confined)
+    assert (done.exit_code, done.stdout) == (exit_code, "up\n")
+    deadline = time.monotonic() + 10
+    while running(mark) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not running(mark)
+
+
+def test_a_timeout_fails_the_task(fleet):
+    shop = fleet.add_repo()
+    fleet.add_job(f"{GOOD_EDIT}; sleep 600", limits={"minutes": 0.08})
+    assert (codes(fleet.run(expect=1)), shop.branches) == (["timeout"], [])
+
+
+def test_where_no_sandbox_starts_a_command_agent_runs_with_a_warning_and_a_model_is_refused(fleet):
+    fleet.add_repo()
+    fake = {
+        "bwrap": "#!/bin/sh\necho setting up uid map: denied >&2; exit 1",
+        "claude": f"#!/bin/sh\ntouch {fleet.root}/ran",
+    }
+    executables(fleet.root / "bin", fake)
+    fleet.env |= {"PATH": f"{fleet.root}/bin:{fleet.env['PATH']}", "ANTHROPIC_API_KEY": "dummy"}
+    fleet.add_job(name="model", agent="claude", limits={"attempts": 1})
+    record = fleet.run(job="model", expect=1)
+    assert (codes(record), (fleet.root / "ran").exists()) == (["no-sandbox"], False)
+    assert "--no-sandbox" in record["needs_you"][0]["text"]
+    fleet.run("--no-sandbox", job="model", expect=1)
+    assert (fleet.root / "ran").exists()
+
+    fleet.add_repo("other")
+    fleet.add_job()
+    done = fleet.loops("run", "polish", "--json")
+    assert outcomes(json.loads(done.stdout)) == [("other", "merged")]
+    assert "warning: There is no sandbox" in done.stderr
+    assert "uid map: denied" in done.stderr
+
+
+def test_a_real_pip_install_succeeds_inside(fleet, bwrap):
+    test = "import unittest, six\nclass A(unittest.TestCase):\n  def test(self): self.assertTrue(six.PY3)"
+    fleet.add_repo(files={"requirements.txt": "six==1.16.0\n", "test_a.py": test}, verify=None)
+    fleet.env |= index_settings() | {"PATH": os.environ["PATH"]}
+    fleet.add_job()
+    assert outcomes(fleet.run()) == [("shop", "merged")]
+
+
+def test_a_real_npm_ci_succeeds_inside(fleet, bwrap):
+    package = {"scripts": {"test": "node -e \"require('is-number')\""}, "dependencies": {"is-number": "7.0.0"}}
+    write_files(fleet.root, {"package.json": package})
+    subprocess.run([require("npm"), "install", "--package-lock-only"], cwd=fleet.root, check=True, capture_output=True)
+    lock = (fleet.root / "package-lock.json").read_text()
+    shop = fleet.add_repo(files={"package.json": package, "package-lock.json": lock}, verify=None)
+    fleet.env |= index_settings() | {"PATH": os.environ["PATH"]}
+    fleet.add_job()
+    [task] = fleet.run()["tasks"]
+    assert (task["outcome"], task["evidence"]["baseline"][0]["command"][:6]) == ("merged", "npm ci")
+    assert not [path for path in shop.files() if "node_modules" in path]
