@@ -235,7 +235,7 @@ def test_a_task_can_start_a_new_repo(fleet, monkeypatch):
         task = task_in_shop(scene, lands="new-repo", base=None)
         return replace(task, repo=replace(task.repo, name="new", path="../new.git"))
 
-    assert run_source(fleet, monkeypatch, new_repo).errors == ()
+    assert run_source(fleet, monkeypatch, new_repo).status == "success"
     assert git(fleet.root / "new.git", "ls-tree", "--name-only", "main") == "check.sh"
 
 

@@ -80,7 +80,9 @@ class Builder:
         """The agent's checkout, and why no agent should be called in it."""
         hide, changes_files = self._task.repo.hide_paths, self._task.lands != "report"
         checkout = self._bench.checkout(self._commit, hide)
-        if changes_files and self._task.base and not (self._recipe.verify or self._leaves_it_to_ci):
+        if self._task.base is None:
+            return checkout, None
+        if changes_files and not (self._recipe.verify or self._leaves_it_to_ci):
             return checkout, Reason("no-verify", 'No way to check it was found. Set its "verify" in registry.json.')
         self._baseline = self._bench.run(self._recipe, checkout, verify=changes_files)
         checkout.set_products_aside()
