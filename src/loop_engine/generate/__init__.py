@@ -1,0 +1,1 @@
+"""The files that `loops generate` derives from schedule.json."""
