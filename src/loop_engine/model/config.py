@@ -56,6 +56,7 @@ class Job:
     purpose: str = ""
     details: str = ""
     in_calendar: bool = True
+    runner: str = "ubuntu-24.04"
 
     @property
     def is_dispatcher(self) -> bool:
