@@ -22,6 +22,8 @@ def test_keeps_an_acceptable_spelling(text):
     [
         ("0 3 * * 7", ["0 3 * * 0"]),
         ("0 3 * * 5-7", ["0 3 * * 0,5,6"]),
+        ("0 3 * * 1-7/4", ["0 3 * * 1,5"]),
+        ("0 3 30/2 2 1", ["0 3 * 2 1"]),
         ("0 3 * * 1/2", ["0 3 * * 0,1,3,5"]),
         (" 0  3 * jan mon, fri", ["0 3 * JAN MON,FRI"]),
         ("*/90 3 * * *", ["0 3 * * *"]),
@@ -39,6 +41,7 @@ def test_respells(text, lines):
 
 def test_a_job_without_slots_has_no_line():
     assert github_cron(Job("a", "manual")) == github_cron(Job("a", "0 3 * * *", enabled=False)) == ()
+    assert github_cron(Job("a", "0 3 * * *", calendar=Calendar("2026-01-30T03:00", "FREQ=YEARLY;BYMONTH=2"))) == ()
 
 
 @pytest.mark.parametrize(

@@ -19,19 +19,30 @@ def github_cron(job: Job) -> tuple[str, ...]:
     if not has_slots(job):
         return ()
     text = _covering(job.calendar) if job.calendar else job.schedule
+    if not _ever_fires(text):
+        return ()
     cron = Cron.parse(text)
     minute, hour, day, month, weekday = re.sub(r"\s*,\s*", ",", text.upper()).split()
     minute = _thinned(cron) if _is_too_dense(cron) else _spelling(minute, cron.minutes, 59)
     time = f"{minute} {_spelling(hour, cron.hours, 23)}"
     day, month = _spelling(day, cron.days, 31), _spelling(month, cron.months, 12)
     # Our weekdays run to 7, so "1/2" reaches Sunday. GitHub's stop at 6.
-    if cron.weekdays and 0 in cron.weekdays and re.search(r"7|(^|,)\w+/", weekday):
+    if cron.weekdays and ("7" in weekday or (0 in cron.weekdays and re.search(r"(^|,)\w+/", weekday))):
         weekday = join(cron.weekdays)
     weekday = _spelling(weekday, cron.weekdays, 6)
     if cron.days and cron.weekdays and re.search(r"[*/]", day + weekday):
         # Some crons AND the day fields when one has a step, and GitHub does not say what it does.
-        return f"{time} {day} {month} *", f"{time} * {month} {weekday}"
+        return tuple(filter(_ever_fires, (f"{time} {day} {month} *", f"{time} * {month} {weekday}")))
     return (f"{time} {day} {month} {weekday}",)
+
+
+def _ever_fires(text: str) -> bool:
+    """A line made from a valid job can be invalid in one way: by naming only dates such as 30 February."""
+    try:
+        Cron.parse(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _spelling(field: str, values: tuple[int, ...] | None, highest: int) -> str:
