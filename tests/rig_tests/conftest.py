@@ -3,6 +3,7 @@ import subprocess
 import pytest
 import requests
 from github import Auth, Github
+
 from rig.github import StandIn
 from rig.github.bare import GIT_ENV
 

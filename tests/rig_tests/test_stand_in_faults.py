@@ -1,6 +1,7 @@
 import pytest
 import requests
 from github import RateLimitExceededException
+
 from rig.github import StandIn
 
 ISSUES = "/repos/acme/shop/issues"

@@ -1,5 +1,6 @@
 import pytest
 from github import GithubException
+
 from rig.github import Rules
 
 

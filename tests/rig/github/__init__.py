@@ -53,7 +53,8 @@ CI, by itself. `repo.ci` is a shell command, or a function of the checkout's pat
 or a pair of that and a log. It reports as the job `test` of `ci.yml`, whether or not that file exists, when a PR is
 opened or pushed, the default branch moves, or that workflow is re-run or dispatched. As on GitHub, a PR is tested
 merged with its base, one in conflict gets no run, and a re-run tests the old tree. It has finished when the request
-that started it returns, unless `ci_paused` is set: then runs stay queued until `finish_ci()`.
+that started it returns, unless `ci_paused` is set: then runs stay queued until `finish_ci()`. Requests are served
+one at a time, so CI must not call the stand-in over HTTP.
 
 Faults. Each takes a method (or "*"), a glob over the path, and `times=1` (None is always). The first match applies.
     hub.faults.fail("POST", "*/pulls", 502, after=True)     `after`: the call takes effect first. Any status, 401 too

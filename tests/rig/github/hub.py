@@ -7,6 +7,8 @@ import time
 import traceback
 from pathlib import Path
 
+from rig.tools import require_package
+
 from . import graph, rest, smart_http
 from .bare import Bare
 from .errors import ApiError
@@ -28,6 +30,7 @@ class StandIn:
         self.token = self.add_token()
 
     def __enter__(self):
+        require_package("@octokit/graphql-schema")  # here, since a server thread cannot skip a test
         self.operations = rest.operations()
         self._server = Server(self._answer, self._port)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
