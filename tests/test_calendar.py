@@ -7,10 +7,10 @@ from pathlib import Path
 import icalendar
 import pytest
 import recurring_ical_events
-from cron_strategies import crons
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cron_strategies import crons
 from loop_engine.generate.calendar import render_calendar
 from loop_engine.generate.zones import clock_changes, pinned_zone
 from loop_engine.model.config import Calendar, Job, Schedule

@@ -10,7 +10,7 @@ from loop_engine.gate.settling import following
 from loop_engine.model import effects
 from loop_engine.model.config import CheckRules, Repo
 from loop_engine.model.diff import Diff, FileChange
-from loop_engine.model.hosting import Check, Pull
+from loop_engine.model.hosting import Check, Checks, Pull, Squash
 from loop_engine.model.state import Change, Evidence
 from loop_engine.model.times import parse_time
 
@@ -25,7 +25,11 @@ def touching(*paths):
 
 
 def green_change(**changes):
-    facts = Facts(Repo("acme", "shop"), CHANGE, PULL, "base", touching("src/a.py"), None, (GREEN,), Policy(), NOW)
+    facts = Facts(
+        Repo("acme", "shop"), CHANGE, PULL, "main", "base", touching("src/a.py"), None, Checks((GREEN,)), Policy(), NOW
+    )
+    if isinstance(changes.get("checks"), tuple):
+        changes["checks"] = Checks(changes["checks"])
     return replace(facts, **changes)
 
 
@@ -68,7 +72,7 @@ def test_each_blocker_alone_stops_the_merge(changes, decision, code):
 
 def test_a_green_change_merges_at_the_head_and_base_that_were_judged():
     facts = green_change()
-    assert following(facts, evaluate(facts)) == [effects.Merge(facts.repo, CHANGE, "base", "Title", "squash")]
+    assert following(facts, evaluate(facts)) == [effects.Merge(facts.repo, CHANGE, "base", Squash("Title"))]
 
 
 def test_every_reason_is_given():

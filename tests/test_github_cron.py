@@ -1,9 +1,9 @@
 from datetime import date
 
 import pytest
-from cron_strategies import crons
 from hypothesis import given, settings
 
+from cron_strategies import crons
 from loop_engine.generate.crons import github_cron
 from loop_engine.model.config import Calendar, Job
 from loop_engine.model.cron import Cron

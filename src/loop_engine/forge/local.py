@@ -15,7 +15,7 @@ from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.git import Git, complaint
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Pull, RepoFacts
+from loop_engine.model.hosting import Check, Checks, Pull, RepoFacts, Squash
 from loop_engine.model.result import first_failure
 from loop_engine.model.state import Change
 from loop_engine.model.task import fingerprint
@@ -47,6 +47,9 @@ class LocalForge:
         self._target(repo)
         return NotesFile(self._git_dirs[repo.key] / "loop-engine" / f"{quote(change.branch, safe='')}.json")
 
+    def refresh(self, repo: Repo) -> None:
+        """Nothing is remembered that could go stale."""
+
     def facts(self, repo: Repo) -> RepoFacts:
         target = self._target(repo)
         listed = target.text("for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads").splitlines()
@@ -77,10 +80,8 @@ class LocalForge:
         git.fetch(str(self._target(repo).path), BRANCHES, TAGS)
         return git
 
-    def pull(self, repo: Repo, change: Change) -> Pull | None:
+    def pull(self, repo: Repo, change: Change) -> Pull:
         notes = self._notes(repo, change).read()
-        if notes is None and change.url is None:
-            return None
         git, base = self.mirror(repo), self.facts(repo).head
         head = git.commit_at(f"refs/heads/{change.branch}")
         url = f"{repo.path}#{change.branch}"
@@ -89,7 +90,7 @@ class LocalForge:
         if head is None or (notes and notes.closed):
             return Pull("closed", head or change.head, url)
         title = notes.title if notes else git.text("log", "-1", "--format=%s", head)
-        return Pull("open", head, url, title, labels=tuple(notes.labels if notes else ()))
+        return Pull("open", head, url, title, labels=tuple(notes.labels if notes else ()), branch=change.branch)
 
     def _has_landed(self, git: Git, change: Change, head: str | None, base: str) -> bool:
         newer = f"{head}..{base}" if head else base
@@ -99,16 +100,16 @@ class LocalForge:
             or (head and git.merge(base, head).tree == git.tree_of(base))  # squashed by the owner
         )
 
-    def checks(self, repo: Repo, change: Change, head: str, base: str) -> tuple[Check, ...]:
+    def checks(self, repo: Repo, change: Change, head: str, base: str) -> Checks:
         git, file = mirror_of(repo, self._scratch), self._notes(repo, change)
         recipe = recipe_for(repo, TreeFiles(git, base))
         key = fingerprint(head, repr(recipe))
         if (notes := file.read()) and notes.checked_with == key:
-            return tuple(notes.checks)
+            return Checks(tuple(notes.checks))
         if not recipe.verify:
-            return ()
+            return Checks()
         if self._sandbox is None:
-            return (Check(CHECK_NAME, head, "pending"),)
+            return Checks((Check(CHECK_NAME, head, "pending"),))
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             bench = Bench(git, self._sandbox, Path(folder), time.monotonic() + CI_SECONDS, f"{repo.full_name}: CI")
             failure = first_failure(bench.check(recipe, base, head))
@@ -116,7 +117,7 @@ class LocalForge:
             notes.title = notes.title or git.text("log", "-1", "--format=%s", head)
             notes.checks, notes.checked_with = [Check(CHECK_NAME, head, "failed" if failure else "passed")], key
             notes.check_output = f"{failure.describe()}\n{failure.output}" if failure else ""
-        return tuple(notes.checks)
+        return Checks(tuple(notes.checks))
 
     def push(self, repo: Repo, branch: str, commit: str) -> None:
         target, git = self._target(repo), mirror_of(repo, self._scratch)
@@ -151,16 +152,17 @@ class LocalForge:
             notes.title, notes.body = notes.title or title, notes.body or body
         return Pull("open", change.head, f"{repo.path}#{change.branch}", title)
 
-    def merge(self, repo: Repo, change: Change, base: str, title: str, method: str) -> None:
+    def merge(self, repo: Repo, change: Change, base: str, squash: Squash) -> None:
         git, facts = self.mirror(repo), self.facts(repo)
         head = git.commit_at(f"refs/heads/{change.branch}")
         if self._has_landed(git, change, head, facts.head):
             return
         if head != change.head or facts.head != base or not git.is_ancestor(base, change.head):
             raise MergeRefusedError("The branch or its base moved just before the merge.")
-        parents = [base, change.head] if method == "merge" else [base]
+        parents = [base, change.head] if squash.method == "merge" else [base]
+        message = f"{squash.title}\n\n{_trailer(change)}\n{squash.trailers}"
         try:
-            self.push(repo, facts.branch, git.commit(git.tree_of(head), parents, f"{title}\n\n{_trailer(change)}"))
+            self.push(repo, facts.branch, git.commit(git.tree_of(head), parents, message))
         except ForgeError as error:
             raise MergeRefusedError(str(error)) from None
 

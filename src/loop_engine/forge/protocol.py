@@ -5,7 +5,7 @@ from typing import Protocol
 from loop_engine.errors import LoopError
 from loop_engine.git import Git
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Pull, RepoFacts
+from loop_engine.model.hosting import Checks, Pull, RepoFacts, Squash
 from loop_engine.model.state import Change
 
 
@@ -18,6 +18,9 @@ class MergeRefusedError(ForgeError):
 
 
 class Forge(Protocol):
+    def refresh(self, repo: Repo) -> None:
+        """Forget what was read about the repo."""
+
     def facts(self, repo: Repo) -> RepoFacts: ...
 
     def read(self, repo: Repo, commit: str, path: str) -> bytes | None: ...
@@ -25,20 +28,19 @@ class Forge(Protocol):
     def mirror(self, repo: Repo) -> Git:
         """A bare repo of our own that has the target's branches as they are now. New commits are made in it."""
 
-    def origin(self, repo: Repo) -> str:
-        """Where work clones the target from."""
+    def origin(self, repo: Repo) -> str | None:
+        """Where work clones the target from. None if that would take a credential."""
 
-    def pull(self, repo: Repo, change: Change) -> Pull | None:
-        """None if the change was never opened."""
+    def pull(self, repo: Repo, change: Change) -> Pull: ...
 
-    def checks(self, repo: Repo, change: Change, head: str, base: str) -> tuple[Check, ...] | None:
+    def checks(self, repo: Repo, change: Change, head: str, base: str) -> Checks | None:
         """None if they cannot be read."""
 
     def push(self, repo: Repo, branch: str, commit: str) -> None: ...
 
     def open(self, repo: Repo, change: Change, title: str, body: str) -> Pull: ...
 
-    def merge(self, repo: Repo, change: Change, base: str, title: str, method: str) -> None: ...
+    def merge(self, repo: Repo, change: Change, base: str, squash: Squash) -> None: ...
 
     def close(self, repo: Repo, change: Change) -> None: ...
 

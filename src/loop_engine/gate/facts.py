@@ -6,7 +6,7 @@ from datetime import datetime
 from loop_engine.gate.policy import Policy
 from loop_engine.model.config import Repo
 from loop_engine.model.diff import Diff
-from loop_engine.model.hosting import Check, Pull
+from loop_engine.model.hosting import Checks, Pull
 from loop_engine.model.state import Change
 
 
@@ -25,9 +25,10 @@ class Facts:
     repo: Repo
     change: Change
     pull: Pull
+    default_branch: str
     base: str
     diff: Diff
     behind: Behind | None
-    checks: tuple[Check, ...] | None  # None: they could not be read
+    checks: Checks | None  # None: they could not be read
     policy: Policy
     now: datetime

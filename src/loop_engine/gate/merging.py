@@ -27,6 +27,8 @@ def lacks_right(facts: Facts) -> Iterator[Reason]:
 def taken_over(facts: Facts) -> Iterator[Reason]:
     if facts.pull.head != facts.change.head:
         yield Reason("foreign-commit", "Someone else has pushed to the branch, so it is theirs to merge.")
+    if facts.pull.base not in (None, facts.default_branch):
+        yield Reason("other-base", "It no longer targets the default branch.")
     if facts.pull.draft:
         yield Reason("draft", "It is a draft.")
     ours = {HOLD_LABEL} if facts.change.labelled else set()
@@ -54,7 +56,7 @@ def conflicts(facts: Facts) -> Iterator[Reason]:
 
 def _counted_checks(facts: Facts) -> list[tuple[str, str]]:
     """Checks of an outdated head say nothing, and will run again."""
-    checks = () if facts.behind else facts.checks or ()
+    checks = facts.checks.reported if facts.checks and not facts.behind else ()
     return [
         (check.name, check.state)
         for check in checks
@@ -80,8 +82,14 @@ def not_green_yet(facts: Facts) -> Iterator[Reason]:
     yield from (
         Reason("check-pending", f'The check "{name}" has not finished.') for name, s in checks if s == "pending"
     )
-    if all(state == "skipped" for _, state in checks):
+    evidence, rules = facts.change.evidence, facts.policy.checks
+    trusted = rules.trust_verify and evidence.verified and evidence.head == facts.pull.head
+    if all(state == "skipped" for _, state in checks) and not trusted:
         yield Reason("no-checks", "No check has passed on its head.")
+    if facts.checks.unseen and facts.pull.unstable and not rules.ignore:
+        yield Reason("checks-unseen", f"{facts.checks.unseen}, and GitHub says that one is not passing.")
+    if not facts.pull.mergeable:
+        yield Reason("not-mergeable-yet", "GitHub has not yet said that it can be merged.")
     reported = {name for name, state in checks if state != "skipped"}
     for name in (name for name in facts.policy.checks.require if name not in reported):
         yield Reason("check-missing", f'The required check "{name}" has not reported.')

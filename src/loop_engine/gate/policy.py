@@ -23,6 +23,7 @@ class Policy:
     protected: Globs = ()
     checks: CheckRules = CheckRules()
     merge_method: str = "squash"
+    co_author: str | None = None
 
     def allow_for(self, task: Task) -> tuple[Globs, ...]:
         return self.allow if task.allow_paths is None else (*self.allow, task.allow_paths)
@@ -59,6 +60,7 @@ def policy_for(control: Control, job_name: str, repo: Repo, now: datetime) -> Po
         protected=(*rules.protected_paths, *rules.forbidden_paths),
         checks=repo.checks,
         merge_method=rules.merge_method,
+        co_author=control.settings.pull_requests.co_author,
     )
 
 

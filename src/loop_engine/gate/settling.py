@@ -10,14 +10,15 @@ from loop_engine.gate.policy import NO_MERGE_RIGHT
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
-from loop_engine.model.hosting import Pull
+from loop_engine.model.hosting import Pull, Squash
 from loop_engine.model.markdown import inert
 from loop_engine.model.reason import Reason
 from loop_engine.model.state import Change, Event, Need, Skipped
 
 LONGEST_WAIT = timedelta(hours=24)
-_OWNERS_DOING = frozenset({NO_MERGE_RIGHT, "foreign-commit", "draft", "hold-label"})
-_PASSING = frozenset({"behind", "check-pending", "check-missing", "checks-unreadable", "no-checks"})
+_OWNERS_DOING = frozenset({NO_MERGE_RIGHT, "foreign-commit", "other-base", "draft", "hold-label"})
+UNDER_WAY = frozenset({"behind", "check-pending", "check-missing", "no-checks", "not-mergeable-yet", "lease-taken"})
+_PASSING = UNDER_WAY | {"checks-unreadable", "checks-unseen"}
 
 
 def need_key(change: Change) -> str:
@@ -27,7 +28,8 @@ def need_key(change: Change) -> str:
 def following(facts: Facts, verdict: Verdict) -> list[Effect]:
     repo, change, behind = facts.repo, facts.change, facts.behind
     if verdict.decision == "merge":
-        return [effects.Merge(repo, change, facts.base, facts.pull.title, facts.policy.merge_method)]
+        credit = f"Co-authored-by: {facts.policy.co_author}" if facts.policy.co_author else ""
+        return [effects.Merge(repo, change, facts.base, Squash(facts.pull.title, credit, facts.policy.merge_method))]
     may_push = not facts.policy.why_no_writes and facts.pull.head == change.head
     if behind and behind.update and may_push and (verdict.decision == "wait" or behind.edits_clash):
         return [

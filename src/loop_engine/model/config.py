@@ -63,6 +63,14 @@ class Job:
         return self.prompt == DISPATCHER_PROMPT
 
     @property
+    def needs_agent(self) -> bool:
+        return self.source not in ("digest", "watchdog")
+
+    @property
+    def has_workflow(self) -> bool:
+        return self.source is not None and self.runner != "local"
+
+    @property
     def is_timed(self) -> bool:
         return self.schedule_kind == "cron" and self.schedule.lower() != "manual"
 
@@ -71,6 +79,7 @@ class Job:
 class CheckRules:
     require: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    trust_verify: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,7 @@ class Repo:
     hold_paths: Globs = ()
     hide_paths: Globs = ()
     checks: CheckRules = CheckRules()
+    public_records: bool = False
 
     @property
     def full_name(self) -> str:
@@ -156,6 +166,20 @@ class RotationPolicy:
 @dataclass(frozen=True)
 class Review:
     pr_ci_poll_minutes: float = 20
+    wait_for_ci: bool | None = None  # None: where minutes are free
+
+
+@dataclass(frozen=True)
+class PullRequests:
+    title: str = "{title}"
+    branch: str = "loop/{job}/{slug}-{id}"
+    co_author: str | None = None
+
+
+@dataclass(frozen=True)
+class Engine:
+    url: str
+    commit: str
 
 
 @dataclass(frozen=True)
@@ -168,6 +192,8 @@ class Settings:
     merge_policy: MergePolicy = MergePolicy()
     rotation_policy: RotationPolicy = RotationPolicy()
     review: Review = Review()
+    pull_requests: PullRequests = PullRequests()
+    engine: Engine | None = None  # None in a fork, which holds the engine itself
     agents: Mapping[str, AgentEntry] = field(default_factory=dict)
 
 
@@ -176,6 +202,7 @@ class Schedule:
     loops: tuple[Job, ...]
     timezone_default: str = "UTC"
     calendar_start: date = date(2026, 1, 1)
+    control_repo: str | None = None
 
     def find(self, name: str) -> Job | None:
         return next((job for job in self.loops if job.name == name.strip().lower()), None)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from loop_engine.model.config import Repo
+from loop_engine.model.hosting import Squash
 from loop_engine.model.state import Change, Event, Need, Skipped
 
 # Outward: these reach a target.
@@ -31,8 +32,7 @@ class Merge:
     repo: Repo
     change: Change
     base: str
-    title: str
-    method: str
+    squash: Squash
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ class Evidence:
 
     patch: str  # SHA-256
     verified: bool
+    head: str | None = None  # the commit that is exactly its base and the patch
 
 
 @dataclass(frozen=True)

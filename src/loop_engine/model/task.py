@@ -83,7 +83,7 @@ class Agent:
 @dataclass(frozen=True)
 class Assignment:
     task: Task
-    origin: str  # what work clones
+    origin: str | None  # what work clones; None for a bundle in the hand-off
     agents: tuple[Agent, ...]
     instructions: str
     allow_paths: tuple[Globs, ...]  # an edit must be inside every one

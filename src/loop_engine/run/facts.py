@@ -9,7 +9,7 @@ from loop_engine.gate.policy import policy_for
 from loop_engine.git import Entry, Git
 from loop_engine.model.config import Repo
 from loop_engine.model.control import Control
-from loop_engine.model.hosting import Pull
+from loop_engine.model.hosting import Checks, Pull
 from loop_engine.model.state import Change
 from loop_engine.model.task import Edit
 
@@ -21,9 +21,9 @@ def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pul
     fork = git.text("merge-base", base, pull.head)
     behind = None if fork == base else _behind(git, change, pull.head, base, fork)
     # The local forge's CI runs the branch's code, which is for us to do only while the code is ours.
-    checks = forge.checks(repo, change, pull.head, base) if not behind and pull.head == change.head else ()
+    checks = forge.checks(repo, change, pull.head, base) if not behind and pull.head == change.head else Checks()
     policy = policy_for(control, change.job, repo, now)
-    return Facts(repo, change, pull, base, read_diff(git, fork, pull.head), behind, checks, policy, now)
+    return Facts(repo, change, pull, default.branch, base, read_diff(git, fork, pull.head), behind, checks, policy, now)
 
 
 def with_edits(git: Git, tree: str, edits: tuple[Edit, ...]) -> tuple[str, tuple[str, ...]]:

@@ -53,7 +53,7 @@ def _act(run: Run, effect: Outward) -> list[Inward]:
             opened = Event("opened", repo.key, effect.change.task, pull.url)
             return [effects.Track(replace(effect.change, number=pull.number, url=pull.url)), effects.Note(opened)]
         case effects.Merge():
-            forge.merge(repo, effect.change, effect.base, effect.title, effect.method)
+            forge.merge(repo, effect.change, effect.base, effect.squash)
         case effects.Close():
             forge.close(repo, effect.change)
         case effects.DeleteBranch():

@@ -132,7 +132,7 @@ class _Publication:
     def _push(self, git: Git, start: Start, tree: str) -> Ending | None:
         run, task, repo, claim = self._run, self._task, self._repo, self._run.claim
         commit = git.commit(tree, start.parents, f"{title_of(task)}\n\nLoop-Run: {claim.run}", when=claim.started)
-        evidence = Evidence(self._result.patch or "", self._result.verified)
+        evidence = Evidence(self._result.patch or "", self._result.verified, commit)
         todo: list[Effect]
         if task.lands == "new-repo":
             todo = [

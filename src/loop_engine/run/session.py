@@ -1,5 +1,6 @@
 """What one process holds while it runs jobs."""
 
+import os
 import shutil
 import socket
 import tempfile
@@ -10,10 +11,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from loop_engine.forge.github.host import Host
 from loop_engine.forge.local import LocalForge
 from loop_engine.forge.mirrors import mirror_of
 from loop_engine.forge.protocol import Forge, ForgeError
 from loop_engine.git import Git
+from loop_engine.model import secrets
 from loop_engine.model.config import Repo
 from loop_engine.model.record import Record
 from loop_engine.model.task import fingerprint
@@ -48,10 +51,19 @@ class Session:
     def _local_forge(self) -> LocalForge:
         return LocalForge(self.store.folder, self.scratch, None if self.dry else self.sandbox)
 
+    @cached_property
+    def _github_forge(self) -> Forge:
+        # PyGithub is slow to import, and a fleet on disk needs none of it.
+        from loop_engine.forge.github import api, forge, logins
+
+        host = Host.of(os.environ)
+        if (login := logins.login_from(host, os.environ)) is None:
+            raise ForgeError(f"There is no credential for GitHub. {secrets.HOW_TO_SIGN_IN}")
+        fleet = [repo for repo in load(self.store.head()).registry.repos if repo.path is None]
+        return forge.GitHubForge(api.Api(host, login), fleet, self.scratch)
+
     def forge(self, repo: Repo) -> Forge:
-        if repo.path is None:
-            raise ForgeError('This version works only on repos on disk. Give it a "path" in registry.json.')
-        return self._local_forge
+        return self._local_forge if repo.path else self._github_forge
 
     def blank_mirror(self, repo: Repo) -> Git:
         """For a repo that does not exist yet."""

@@ -66,6 +66,7 @@ def _move_branch(run: Run, seen: Facts) -> Reason | None:
         if not held:
             return Reason("lease-taken", "Another run is merging in this repo.")
         run.refresh()
+        run.session.forge(seen.repo).refresh(seen.repo)
         try:
             perform(run, _next_step(run, seen.repo, seen.change.task)[1])
         except MergeRefusedError as error:
@@ -82,9 +83,9 @@ def _next_step(run: Run, repo: Repo, task: str) -> tuple[Facts | None, list[Effe
     change, forge = run.control.state.changes.get(task), run.session.forge(repo)
     if change is None:
         return None, []
-    pull = forge.pull(repo, change)
-    if pull is None or change.url is None:
+    if change.url is None:
         return None, _finish_opening(run, repo, change)
+    pull = forge.pull(repo, change)
     if pull.head == change.next_head:
         change = replace(change, head=pull.head, next_head=None)
         perform(run, [effects.Track(change)])

@@ -1,0 +1,220 @@
+"""The forge protocol on GitHub. Each write looks first, and again after an unclear answer."""
+
+import base64
+import hashlib
+import os
+import re
+import time
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from loop_engine.forge.github.api import TRIES, Api, GitHubError, RateLimitError, UnclearError
+from loop_engine.forge.github.checks import read_checks
+from loop_engine.forge.github.survey import Survey
+from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
+from loop_engine.forge.protocol import ForgeError, MergeRefusedError
+from loop_engine.git import Git, complaint
+from loop_engine.model.config import Repo
+from loop_engine.model.hosting import Checks, Pull, RepoFacts, Squash
+from loop_engine.model.markdown import fenced
+from loop_engine.model.state import Change
+
+MAX_BODY = 60_000  # GitHub takes 65,536 characters
+_FINAL_REFUSAL = re.compile(r"rejected|refusing to allow|denied|error: 40[34]|not found", re.IGNORECASE)
+
+
+class GitHubForge:
+    def __init__(self, api: Api, fleet: Sequence[Repo], scratch: Path) -> None:
+        self.api, self._survey, self._scratch = api, Survey(api, fleet), scratch
+
+    def _path(self, repo: Repo) -> str:
+        return f"/repos/{self._survey.of(repo).name}"
+
+    def refresh(self, repo: Repo) -> None:
+        self._survey.forget(repo)
+
+    def facts(self, repo: Repo) -> RepoFacts:
+        if (facts := self._survey.of(repo).facts) is None:
+            raise ForgeError("It has no commits yet. Commit something to it.")
+        return facts
+
+    def read(self, repo: Repo, commit: str, path: str) -> bytes | None:
+        found = self.api.find(f"{self._path(repo)}/contents/{quote(path)}", ref=commit)
+        if not isinstance(found, dict) or found["type"] != "file":
+            return None
+        # Over 1 MB the content is left out.
+        return (
+            base64.b64decode(found["content"])
+            if found["encoding"] == "base64"
+            else self.mirror(repo).read(commit, path)
+        )
+
+    def origin(self, repo: Repo) -> str | None:
+        return self.api.host.clone_url(self._survey.of(repo).name) if self.facts(repo).public else None
+
+    def mirror(self, repo: Repo) -> Git:
+        self._over_git(repo, "fetch", ("--no-tags", "--prune"), (BRANCHES, TAGS))
+        return mirror_of(repo, self._scratch)
+
+    def push(self, repo: Repo, branch: str, commit: str) -> None:
+        """Pushing a commit that is already there changes nothing, so this one write needs no look."""
+        try:
+            self._over_git(repo, "push", (), (f"{commit}:refs/heads/{branch}",))
+        except ForgeError:
+            if not self.mirror(repo).is_ancestor(commit, f"refs/heads/{branch}"):
+                raise
+        self.refresh(repo)
+
+    def _over_git(self, repo: Repo, verb: str, options: Sequence[str], refspecs: Sequence[str]) -> None:
+        name, login = self._survey.of(repo).name, self.api.login
+        owner, git = name.partition("/")[0], mirror_of(repo, self._scratch)
+        for number in range(TRIES):
+            env = self.api.host.git_env(login.token(owner), os.environ) if login else {}
+            done = git.with_env(**env).call(verb, "--quiet", *options, self.api.host.clone_url(name), *refspecs)
+            if done.returncode == 0:
+                return
+            if _FINAL_REFUSAL.search(said := complaint(done)):
+                break
+            if login and re.search("401|Authentication|Username", said):
+                login.forget(owner)
+            time.sleep(0 if self.api.host.is_loopback else 2**number)
+        raise ForgeError(f'git {verb} failed: {said} The token or App needs "Contents: write".')
+
+    def pull(self, repo: Repo, change: Change) -> Pull:
+        if pull := self._survey.of(repo).pulls.get(change.number or 0):
+            return pull
+        return _pull(self.api.get(f"{self._path(repo)}/pulls/{change.number}"))
+
+    def checks(self, repo: Repo, change: Change, head: str, base: str) -> Checks | None:
+        return read_checks(self.api, self._survey.of(repo).name, head)
+
+    def open(self, repo: Repo, change: Change, title: str, body: str) -> Pull:
+        name, path = self._survey.of(repo).name, f"{self._path(repo)}/pulls"
+
+        def look() -> Any:
+            listed = self.api.pages(path, head=f"{name.partition('/')[0]}:{change.branch}", state="all")
+            # A fork's PR can copy the branch name.
+            own = (each for each in listed if (each["head"]["repo"] or {}).get("full_name") == name)
+            return next((each for each in own if each["head"]["ref"] == change.branch), None)
+
+        fields = {"title": title, "body": body[:MAX_BODY], "head": change.branch, "base": self.facts(repo).branch}
+        opened = look() or self.api.write("POST", path, fields, look=look)
+        self.refresh(repo)
+        return _pull(opened)
+
+    def merge(self, repo: Repo, change: Change, base: str, squash: Squash) -> None:
+        self.refresh(repo)
+        path, allowed = f"{self._path(repo)}/pulls/{change.number}", self._survey.of(repo).merge_methods
+        if self.pull(repo, change).state == "merged":
+            return
+        # GitHub's `sha` guards the head alone.
+        if self.facts(repo).head != base:
+            raise MergeRefusedError("The base moved just before the merge.")
+        fields = {
+            "sha": change.head,
+            "merge_method": squash.method if squash.method in allowed else next(iter(allowed), squash.method),
+            "commit_title": f"{squash.title} (#{change.number})",
+            "commit_message": squash.trailers,
+        }
+        try:
+            self.api.write("PUT", f"{path}/merge", fields, look=lambda: self.api.get(path)["merged"])
+        except (RateLimitError, UnclearError):
+            raise
+        except GitHubError as error:
+            raise MergeRefusedError(str(error)) from None
+        finally:
+            self.refresh(repo)
+
+    def close(self, repo: Repo, change: Change) -> None:
+        path = f"{self._path(repo)}/pulls/{change.number}"
+
+        def look() -> bool:
+            return bool(self.api.get(path)["state"] == "closed")
+
+        if not look():
+            self.api.write("PATCH", path, {"state": "closed"}, look=look)
+        self.refresh(repo)
+
+    def delete_branch(self, repo: Repo, change: Change) -> None:
+        path, ref = self._path(repo), f"heads/{quote(change.branch)}"
+
+        def look() -> bool:
+            found = self.api.find(f"{path}/git/ref/{ref}")
+            return not found or found["object"]["sha"] != change.head
+
+        try:
+            if not look():
+                self.api.write("DELETE", f"{path}/git/refs/{ref}", look=look)
+        except GitHubError as error:
+            # GitHub may have deleted it first, or a rule may forbid it. A branch left over does no harm.
+            if error.status not in (403, 404, 422):
+                raise
+
+    def label(self, repo: Repo, change: Change, name: str, present: bool) -> None:
+        path = f"{self._path(repo)}/issues/{change.number}/labels"
+
+        def look() -> bool:
+            return any(label["name"].lower() == name for label in self.api.pages(path)) == present
+
+        if look():
+            return
+        if present:
+            self.api.write("POST", path, {"labels": [name]}, look=look)
+        else:
+            self.api.write("DELETE", f"{path}/{quote(name)}", look=look)
+        self.refresh(repo)
+
+    def comment(self, repo: Repo, change: Change, topic: str, text: str) -> None:
+        issues, marker = f"{self._path(repo)}/issues", f"<!-- loop-engine: {topic} {change.task} -->"
+        body = f"{marker}\n{text[:MAX_BODY]}"
+
+        def look() -> Any:
+            listed = self.api.pages(f"{issues}/{change.number}/comments")
+            return next((each for each in listed if (each["body"] or "").startswith(marker)), None)
+
+        if (found := look()) is None:
+            self.api.write("POST", f"{issues}/{change.number}/comments", {"body": body}, look=look)
+        elif found["body"] != body:
+            path = f"{issues}/comments/{found['id']}"
+            self.api.write("PATCH", path, {"body": body}, look=lambda: look()["body"] == body)
+
+    def show_patch(self, repo: Repo, title: str, patch: bytes) -> str:
+        path, marker = f"{self._path(repo)}/issues", f"<!-- loop-engine: patch {hashlib.sha256(patch).hexdigest()}"
+        # Markdown does not keep bytes, so an exact copy goes along.
+        exact = base64.b64encode(zlib.compress(patch, 9)).decode()
+        body = (
+            f"{marker} {exact if len(exact) < MAX_BODY // 2 else ''} -->\n"
+            "This patch edits `.github/`, so Loop Engine has not pushed it.\n\n"
+            f"{fenced(patch.decode(errors='replace')[: MAX_BODY // 2])}"
+        )
+
+        def look() -> Any:
+            return next((each for each in self.api.pages(path) if (each.get("body") or "").startswith(marker)), None)
+
+        issue = look() or self.api.write("POST", path, {"title": f"Approve? {title}", "body": body}, look=look)
+        return str(issue["html_url"])
+
+    def create(self, repo: Repo, branch: str) -> None:
+        def look() -> Any:
+            return self.api.find(f"/repos/{repo.full_name}")
+
+        fields = {"name": repo.name, "private": True}
+        try:
+            if not look():
+                self.api.write("POST", f"/orgs/{repo.owner}/repos", fields, look=look)
+        except GitHubError as error:
+            if error.status != 404 or self.api.get("/user", repo.owner)["login"].lower() != repo.owner.lower():
+                raise
+            self.api.write("POST", "/user/repos", fields, look=look, owner=repo.owner)
+        self.refresh(repo)
+
+
+def _pull(found: Any) -> Pull:
+    pull = Pull("open", found["head"]["sha"], found["html_url"], found["title"], found["number"], mergeable=None)
+    if found["state"] == "open":
+        return replace(pull, branch=found["head"]["ref"], base=found["base"]["ref"])
+    return replace(pull, state="merged" if found["merged_at"] else "closed")

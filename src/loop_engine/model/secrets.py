@@ -1,0 +1,9 @@
+"""The names of the engine's own secrets, as variables and in the control repo's settings on GitHub."""
+
+TOKEN = "LOOPS_GITHUB_TOKEN"
+APP_ID = "LOOPS_APP_ID"
+APP_KEY = "LOOPS_APP_KEY"
+HANDOFF_KEY = "LOOPS_HANDOFF_KEY"
+
+GITHUB = (TOKEN, APP_ID, APP_KEY)
+HOW_TO_SIGN_IN = f"Set {TOKEN}, or {APP_ID} and {APP_KEY}. `loops init` does it for you."
