@@ -22,7 +22,15 @@ def run(*argv: object) -> None:
 
 def installer() -> "list[object]":
     if shutil.which("uv"):
-        return ["uv", "pip", "install", "--compile-bytecode", "--python", PYTHON]
+        # Python compiles what it uses, unless it has been told not to.
+        return [
+            "uv",
+            "pip",
+            "install",
+            "--python",
+            PYTHON,
+            *(["--compile-bytecode"] if sys.dont_write_bytecode else []),
+        ]
     if subprocess.run([PYTHON, "-m", "ensurepip"], capture_output=True).returncode == 0:
         return [PYTHON, "-m", "pip", "install"]
     # Debian ships Python without ensurepip.
@@ -36,6 +44,9 @@ def install(pins: Path) -> None:
     run(*installer(), "--quiet", "--require-hashes", "-r", pins)
     for packages in VENV.glob("lib/*/site-packages"):
         (packages / "loop_engine.pth").write_text(f"{ROOT / 'src'}\n")
+    # -P keeps the caller's folder, which may be anyone's repo, off the import path.
+    (VENV / "bin/loops").write_text('#!/bin/sh\nexec "$(dirname "$0")/python" -P -m loop_engine "$@"\n')
+    (VENV / "bin/loops").chmod(0o755)
 
 
 def main(pin_file: str, program: str, *arguments: str) -> None:
@@ -45,7 +56,10 @@ def main(pin_file: str, program: str, *arguments: str) -> None:
             raise OSError("Python 3.11 or later is needed")
         os.execv(newer, [newer, *sys.argv])
     pins = ROOT / pin_file
-    stamp, wanted = VENV / f"{pin_file}.installed", hashlib.sha256(pins.read_bytes() + bytes(ROOT)).hexdigest()
+    stamp, wanted = (
+        VENV / f"{pin_file}.installed",
+        hashlib.sha256(pins.read_bytes() + Path(__file__).read_bytes() + bytes(ROOT)).hexdigest(),
+    )
     with Path(__file__).open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted):

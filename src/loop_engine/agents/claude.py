@@ -14,6 +14,7 @@ from loop_engine.model.task import Agent
 from loop_engine.sandbox import Finished
 
 USES_MODEL = True
+PACKAGE: str | None = "@anthropic-ai/claude-code@2.1.358"
 SECRETS: tuple[str, ...] = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
 
 _HOW_TO_LOG_IN = "Set ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN to the token that `claude setup-token` prints."

@@ -29,6 +29,7 @@ class Answer:
 
 class Cli(Protocol):
     USES_MODEL: bool
+    PACKAGE: str | None  # on npm, pinned
     SECRETS: tuple[str, ...]  # names of variables
 
     def problem(self, agent: Agent, env: Mapping[str, str]) -> Reason | None:

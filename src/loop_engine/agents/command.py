@@ -11,6 +11,7 @@ from loop_engine.model.task import Agent
 from loop_engine.sandbox import Finished
 
 USES_MODEL = False
+PACKAGE: str | None = None
 SECRETS: tuple[str, ...] = ()
 
 

@@ -56,12 +56,12 @@ class Builder:
     def run(self) -> Worked:
         problems = {agent: self._problem(agent) for agent in self._assignment.agents}
         agents = [agent for agent, problem in problems.items() if problem is None]
-        if not agents:
+        if problems and not agents:
             return self._worked(Result(self._task.id, "deferred", next(iter(problems.values()), None)))
         checkout, unfit = self._prepare()
         if unfit:
             return self._worked(Result(self._task.id, "blocked", unfit))
-        return self._build(agents, checkout)
+        return self._build(agents, checkout) if agents else self._worked(Result(self._task.id, "done"))
 
     def _recipe_from(self, files: TreeFiles) -> Recipe:
         recipe = recipe_for(self._task.repo, files)

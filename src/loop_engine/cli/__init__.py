@@ -1,10 +1,11 @@
 """Arguments and terminal output. Each command imports what it needs, so that `--help` stays quick."""
 
+import os
 import sys
 import zoneinfo
 
 from loop_engine.cli.app import app
-from loop_engine.cli.output import complain, start_logging
+from loop_engine.cli.output import complain, say, start_logging
 from loop_engine.errors import LoopError
 
 BUG, INTERRUPTED = 3, 130
@@ -16,16 +17,33 @@ def main() -> None:
     try:
         app(prog_name="loops")
     except LoopError as error:
-        complain(str(error))
-        sys.exit(error.exit_code)
+        _end(str(error), error.exit_code)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except OSError as error:
-        complain(str(error))
-        sys.exit(2)
-    except Exception:
+        _end(type(error).__name__ if _on_actions() else str(error), 2)
+    except Exception as error:
         import traceback
 
-        traceback.print_exc()
-        complain("This is a bug in Loop Engine. The next run finishes whatever this one left.")
-        sys.exit(BUG)
+        # An Actions log may be public, and the message may quote a private repo.
+        print(
+            *traceback.format_tb(error.__traceback__) if _on_actions() else traceback.format_exception(error),
+            sep="",
+            file=sys.stderr,
+        )
+        _end(
+            f"{type(error).__name__}. This is a bug in Loop Engine. The next run finishes whatever this one left.", BUG
+        )
+
+
+def _on_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def _end(message: str, exit_code: int) -> None:
+    (complain if exit_code else say)(message)
+    if _on_actions():
+        from loop_engine.actions.runner import summarise
+
+        summarise("### Failed" if exit_code else "", text=message)
+    sys.exit(exit_code)

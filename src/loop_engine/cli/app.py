@@ -7,15 +7,24 @@ from typing import Annotated
 import typer
 
 from loop_engine import __version__
-from loop_engine.cli import files, running
+from loop_engine.cli import files, phases, running
 from loop_engine.cli.options import Globals, time_option
 from loop_engine.errors import CannotStartError
 from loop_engine.run.clock import Clock
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-for command in (running.demo, files.validate, files.slots, running.run, running.tick, files.commit_state):
+for command in (
+    running.demo,
+    files.validate,
+    files.generate,
+    files.slots,
+    running.run,
+    running.tick,
+    files.commit_state,
+):
     app.command()(command)
+app.add_typer(phases.phase, name="phase", hidden=True)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """Commands that read or commit the control files."""
 
+import sys
 from collections import Counter
 from datetime import datetime, timedelta
 from typing import Annotated
@@ -8,7 +9,7 @@ import typer
 
 from loop_engine.cli.options import Json, globals_of, time_option
 from loop_engine.cli.output import say, say_json
-from loop_engine.errors import CannotStartError
+from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.model.times import iso
 
 
@@ -26,6 +27,33 @@ def validate(context: typer.Context, as_json: Json = False) -> None:
             say(f"{problem.level}: {problem}")
         say(f"{'INVALID' if errors else 'VALID'} (errors: {len(errors)}, warnings: {len(warnings)})")
     raise typer.Exit(1 if errors else 0)
+
+
+def generate(
+    context: typer.Context,
+    check: Annotated[bool, typer.Option("--check", help="Show what is stale; write nothing.")] = False,
+) -> None:
+    """Write the workflows, their actions and the calendar."""
+    from loop_engine.generate import outputs
+    from loop_engine.store.files import DiskFiles
+    from loop_engine.store.loading import load
+
+    folder = globals_of(context).folder
+    files = DiskFiles(folder)
+    control = load(files)
+    changes = outputs.pending(files, control)
+    if control.settings.engine is None and files.read("scripts/loops") is None:
+        say(
+            'warning: This is no fork, so workflows need "engine" in loop-settings.json. `loops init` adds it.',
+            sys.stderr,
+        )
+    if not changes:
+        return say("The generated files are up to date.")
+    if check:
+        say("\n".join(outputs.differences(files, changes)))
+        raise LoopError(f"{len(changes)} generated files are stale. Run `loops generate`.")
+    outputs.apply(folder, changes)
+    return say("\n".join(f"{'removed' if content is None else 'wrote'} {path}" for path, content in changes.items()))
 
 
 def slots(
@@ -63,13 +91,13 @@ def commit_state(
     context: typer.Context, message: Annotated[str, typer.Option("-m", "--message", help="The commit message.")]
 ) -> None:
     """Merge your edits with what runs have written meanwhile, commit and push."""
+    from loop_engine.run.control_repo import open_store
     from loop_engine.store.handedits import commit_hand_edits
-    from loop_engine.store.repo import Store
 
     chosen = globals_of(context)
     if chosen.clock.is_ahead:
         raise CannotStartError("A future --now writes nothing. Leave it out to commit.")
-    store = Store(chosen.folder)
+    store = open_store(chosen.folder)
     committed = commit_hand_edits(store, message, chosen.clock.now())
     if committed.left_out:
         say(f"Left out until you `git add` them: {', '.join(committed.left_out[:10])}")

@@ -1,6 +1,7 @@
 """Commands that run jobs."""
 
 import sys
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +14,7 @@ from loop_engine.errors import CannotStartError
 
 if TYPE_CHECKING:
     from loop_engine.model.record import Record
-    from loop_engine.run.jobs import Rehearsal
+    from loop_engine.run.jobs import DryRun
 
 
 def run(
@@ -25,15 +26,15 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a job now. It uses up no slot."""
-    from loop_engine.run.jobs import Rehearsal, run_job
+    from loop_engine.run.jobs import DryRun, run_job
     from loop_engine.run.session import open_session
     from loop_engine.store.records import record_json
 
     chosen, report = globals_of(context), partial(tell, aside=as_json)
     with open_session(chosen.folder, chosen.clock, dry=dry_run, confined=not no_sandbox, report=report) as session:
         outcome = run_job(session, job, repo)
-    if isinstance(outcome, Rehearsal):
-        return show_rehearsal(outcome, as_json)
+    if isinstance(outcome, DryRun):
+        return show_dry_run(outcome, as_json)
     if as_json:
         say_json(record_json(outcome))
     raise typer.Exit(1 if outcome.status == "failed" else 0)
@@ -51,8 +52,8 @@ def tick(context: typer.Context, no_sandbox: NoSandbox = False) -> None:
         say("Nothing was run.")
     failed = False
     for outcome in outcomes:
-        if isinstance(outcome, jobs.Rehearsal):
-            show_rehearsal(outcome, as_json=False)
+        if isinstance(outcome, jobs.DryRun):
+            show_dry_run(outcome, as_json=False)
         else:
             failed |= outcome.status == "failed"
     raise typer.Exit(1 if failed else 0)
@@ -80,22 +81,22 @@ def tell(record: "Record", aside: bool = False) -> None:
         say(line, sys.stderr if aside else sys.stdout)
 
 
-def show_rehearsal(rehearsal: "Rehearsal", as_json: bool) -> None:
+def show_dry_run(dry: "DryRun", as_json: bool) -> None:
     from loop_engine.model.effects import outline
 
-    plan = rehearsal.plan
-    tasks = [
-        {"id": task.id, "repo": task.repo.key, "title": task.title, "goal": task.goal, "base": task.base}
-        for task in (assignment.task for assignment in plan.assignments)
-    ]
-    effects = list(map(outline, rehearsal.effects))
-    if as_json:
-        remarks = {"remarks": plan.remarks, "errors": plan.errors}
-        return say_json({"loop": plan.job, "dry_run": True, "effects": effects, "tasks": tasks} | remarks)
-    for effect in effects:
-        say(f"effect: {' '.join(effect.values())}")
-    for task in tasks:
-        say(f"task: {task['repo']}: {task['title']}")
-    for remark in plan.remarks:
-        say(remark)
-    return say(f"{plan.job}: dry run with {len(tasks)} tasks and {len(effects)} effects; nothing was written")
+    if not as_json:
+        return say("\n".join(dry_run_lines(dry)))
+    tasks = [{"id": t.id, "repo": t.repo.key, "title": t.title, "goal": t.goal, "base": t.base} for t in dry.tasks]
+    found = {"effects": list(map(outline, dry.effects)), "tasks": tasks}
+    return say_json(
+        {"loop": dry.plan.job, "dry_run": True, **found, "remarks": dry.plan.remarks, "errors": dry.plan.errors}
+    )
+
+
+def dry_run_lines(dry: "DryRun") -> Iterator[str]:
+    from loop_engine.model.effects import outline
+
+    yield from (f"effect: {' '.join(outline(effect).values())}" for effect in dry.effects)
+    yield from (f"task: {task.repo.key}: {task.title}" for task in dry.tasks)
+    yield from dry.plan.remarks
+    yield f"{dry.plan.job}: dry run with {len(dry.tasks)} tasks and {len(dry.effects)} effects; nothing was written"

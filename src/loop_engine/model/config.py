@@ -7,6 +7,9 @@ from functools import cached_property
 from typing import Any, Literal
 
 ORDINARY_LANE = "claude"
+DEFAULT_RUNNER = "ubuntu-24.04"
+REHEARSAL = "doctor"  # stands for the job in `doctor --repos`
+RESERVED_NAMES = ("setup", "gate", REHEARSAL)  # other folders in actions/
 DISPATCHER_PROMPT = "prompts/dispatch.md"
 VERSION_2_AGENTS = frozenset({"claude-cloud", "claude-laptop", "zai", "zai-sandbox", "zai-cloud"})
 
@@ -56,7 +59,7 @@ class Job:
     purpose: str = ""
     details: str = ""
     in_calendar: bool = True
-    runner: str = "ubuntu-24.04"
+    runner: str = DEFAULT_RUNNER
 
     @property
     def is_dispatcher(self) -> bool:

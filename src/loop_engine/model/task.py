@@ -83,8 +83,10 @@ class Agent:
 @dataclass(frozen=True)
 class Assignment:
     task: Task
-    origin: str | None  # what work clones; None for a bundle in the hand-off
-    agents: tuple[Agent, ...]
+    agents: tuple[Agent, ...]  # none for a rehearsal, which ends after the baseline
     instructions: str
     allow_paths: tuple[Globs, ...]  # an edit must be inside every one
     limits: Limits  # this task's share of the run's
+    secret: bool = False  # nothing from the target may reach a public log
+    origin: str | None = None  # what work clones; None for a bundle in the hand-off
+    tools: Mapping[str, str] = field(default_factory=dict)

@@ -9,12 +9,14 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
+from loop_engine.git import GitError
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.record import record_path, run_id
 from loop_engine.model.state import Claim, JobState, State
 from loop_engine.model.times import iso
+from loop_engine.run.privacy import WITHHELD, without_free_text
 from loop_engine.run.session import Session
 from loop_engine.store.draft import Draft
 from loop_engine.store.files import KILLSWITCH
@@ -49,6 +51,7 @@ class Run:
     claim: Claim
     control: Control  # as last read
     errors: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     planned: list[Effect] = field(default_factory=list)  # what a dry run would have done
 
     @property
@@ -57,8 +60,16 @@ class Run:
 
     def fail(self, repo: Repo, error: LoopError) -> None:
         """An error that costs one repo, not the run."""
-        self.errors.append(f"{repo.full_name}: {error}")
+        quotes_it = isinstance(error, GitError) and self.session.keeps_secret(repo)
+        self.errors.append(f"{repo.full_name}: {f'git failed. {WITHHELD}' if quotes_it else error}")
         log.error("%s", self.errors[-1])
+
+    def sayable(self, repo_key: str | None, value: T) -> T:
+        """`value`, which is about that repo, as the control repo may hold it."""
+        if repo_key is None or not self.session.control_is_public:
+            return value
+        repo = self.control.registry.find(repo_key)
+        return without_free_text(value) if repo is None or self.session.keeps_secret(repo) else value
 
     def write(self, message: str, change: Callable[[Draft, Claim], T]) -> T:
         def fenced(draft: Draft) -> tuple[T, Claim, State]:
@@ -76,7 +87,8 @@ class Run:
         if not self.session.dry:
             self.control = load(self.session.store.head())
             self.claim = self._own_claim(self.control.state)
-        if self.control.stopped:
+        # Someone in a hurry will not have committed it.
+        if self.control.stopped or (self.session.store.folder / KILLSWITCH).exists():
             raise HaltedError
 
     def _own_claim(self, state: State) -> Claim:
@@ -123,7 +135,7 @@ def start_run(session: Session, job: Job, *, scheduled: bool) -> Run | None:
         expires = now + timedelta(minutes=current.limits.minutes) + GRACE
         is_retry = slot is not None and slot == entry.retry_slot
         entry.claim, entry.status = (
-            Claim(run_id(job.name, stamp), session.holder, now, expires, slot, is_retry),
+            Claim(run_id(job.name, stamp), session.holder, now, expires, slot, is_retry, session.run_url),
             "running",
         )
         if slot:
@@ -135,7 +147,7 @@ def start_run(session: Session, job: Job, *, scheduled: bool) -> Run | None:
     return session.store.write(f"{job.name}: claim", change)
 
 
-def rehearse(session: Session, job: Job, control: Control) -> Run:
+def unclaimed_run(session: Session, job: Job, control: Control) -> Run:
     """A run with a claim that is written nowhere."""
     now = session.clock.now()
     return Run(session, job, Claim(run_id(job.name, now), session.holder, now, now), control)

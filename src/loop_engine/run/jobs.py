@@ -1,8 +1,10 @@
 """Whole runs in one process: `loops run` and `loops tick`."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.model.config import Job, Repo
@@ -11,7 +13,8 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.record import Record
 from loop_engine.model.scope import why_closed_to
 from loop_engine.model.slots import why_paused
-from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, rehearse, start_run, take_over
+from loop_engine.model.task import Task
+from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, start_run, take_over, unclaimed_run
 from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.plan import hand_off, plan
 from loop_engine.run.preflight import obstacles
@@ -28,18 +31,21 @@ from loop_engine.views.slots import due_slot
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
-class Rehearsal:
+class DryRun:
     plan: Plan
+    tasks: list[Task]
     effects: list[Effect]
 
 
-def run_job(session: Session, name: str, repo_name: str | None = None) -> Record | Rehearsal:
+def run_job(session: Session, name: str, repo_name: str | None = None) -> Record | DryRun:
     control = read_control(session)
     job, only = choose(control, name, repo_name)
     if session.dry:
-        return _rehearse(session, job, control, only)
+        return dry_run(session, job, control, only)
     if why := why_paused(job, control.state.job(job.name), session.clock.now()):
         raise CannotStartError(f"{job.name} does not run: {why}. Change that, or try it with --dry-run.")
     recover(session, control)
@@ -49,7 +55,7 @@ def run_job(session: Session, name: str, repo_name: str | None = None) -> Record
     return _whole_run(run, only)
 
 
-def tick(session: Session) -> Iterator[Record | Rehearsal]:
+def tick(session: Session) -> Iterator[Record | DryRun]:
     control = read_control(session)
     if not session.dry:
         yield from recover(session, control)
@@ -60,7 +66,7 @@ def tick(session: Session) -> Iterator[Record | Rehearsal]:
         if obstacle := next(obstacles(job, control.settings), None):
             log.warning("%s %s", obstacle.message, obstacle.fix)
         elif session.dry:
-            yield _rehearse(session, job, control, None)
+            yield dry_run(session, job, control, None)
         else:
             try:
                 if run := start_run(session, job, scheduled=True):
@@ -97,12 +103,12 @@ def choose(control: Control, name: str, repo_name: str | None) -> tuple[Job, Rep
     return job, repo
 
 
-def recover(session: Session, control: Control) -> list[Record]:
-    """Finish every run that died: publish the work that it left, and write its record."""
+def recover(session: Session, control: Control, ended: str | None = None) -> list[Record]:
+    """Finish every run that died: publish the work that it left, and write its record. `ended` is known to have."""
     session.tidy_after_the_dead()
     records = []
     for name, claim in control.state.claims.items():
-        dead = claim.expires <= session.clock.now() or session.knows_dead(claim.holder)
+        dead = claim.run == ended or claim.expires <= session.clock.now() or session.knows_dead(claim.holder)
         if dead and (run := take_over(session, name, claim)):
             log.info("%s ended without a record; finishing it", claim.run)
             records.append(_replay(run, session.handoff(claim.run)))
@@ -110,34 +116,44 @@ def recover(session: Session, control: Control) -> list[Record]:
 
 
 def _replay(run: Run, handoff: Handoff) -> Record:
-    if run.claim.digest and handoff.folder.exists():
-        try:
-            return publish(run, handoff)
-        except (ClaimLostError, StoreError):
-            raise
-        except Exception as error:  # it may be what killed the run, and must not kill every run after it
-            run.errors.append(f"Its work could not be published: {error}")
-    run.errors.append("The run ended without writing its record.")
-    return end_run(run, ending=("failed", "lost"))
-
-
-def _rehearse(session: Session, job: Job, control: Control, only: Repo | None) -> Rehearsal:
-    run = rehearse(session, job, control)
-    return Rehearsal(plan(run, only), run.planned)
-
-
-def _whole_run(run: Run, only: Repo | None) -> Record:
-    session, handoff = run.session, run.session.handoff(run.claim.run)
     try:
+        return finish(run, handoff)
+    except (ClaimLostError, StoreError, CannotStartError):
+        raise
+    except Exception as error:  # it may be what killed the run, and must not kill every run after it
+        run.errors.append(f"Its work could not be published: {type(error).__name__}.")
+        return end_run(run, ending=("failed", "lost"))
+
+
+def dry_run(session: Session, job: Job, control: Control, only: Repo | None) -> DryRun:
+    run = unclaimed_run(session, job, control)
+    planned = plan(run, only)
+    tasks = [each.task for each in planned.assignments]
+    # On Actions what is printed is as public as the control repo.
+    tasks = [run.sayable(task.repo.key, replace(task, goal="")) for task in tasks] if session.on_actions else tasks
+    return DryRun(planned, tasks, run.planned)
+
+
+def begin(run: Run, only: Repo | None, handoff: Handoff) -> Plan | Record:
+    """Plan. A run with no task ends here."""
+
+    def phase() -> Plan | Record:
         planned = plan(run, only)
-        if not planned.assignments:
-            return end_run(run, remarks=planned.remarks)
-        for index in range(len(hand_off(run, planned, handoff).assignments)):
-            if index == 0 and session.sandbox.problem:
-                log.warning("There is no sandbox, so repo code runs with your rights: %s.", session.sandbox.problem)
-            if not load(session.store.head()).stopped:
-                work(handoff, index, session.sandbox, session.scratch)
-        return publish(run, handoff)
+        return hand_off(run, planned, handoff) if planned.assignments else end_run(run, remarks=planned.remarks)
+
+    return _recording_failure(run, phase)
+
+
+def finish(run: Run, handoff: Handoff) -> Record:
+    if run.claim.digest is None or not handoff.folder.exists():
+        run.errors.append("The run ended without writing its record, and left no work to publish.")
+        return end_run(run, ending=("failed", "lost"))
+    return _recording_failure(run, lambda: publish(run, handoff))
+
+
+def _recording_failure(run: Run, phase: Callable[[], T]) -> T | Record:
+    try:
+        return phase()
     except (ClaimLostError, StoreError):
         raise  # the claim and the hand-off stay, for the next run to finish
     except HaltedError as error:
@@ -147,3 +163,17 @@ def _whole_run(run: Run, only: Repo | None) -> Record:
             raise  # a control file broke mid-run; once it is mended the next run publishes this one's work
         run.errors.append(str(error))
         return end_run(run, ending=("failed", "error"))
+
+
+def _whole_run(run: Run, only: Repo | None) -> Record:
+    session, handoff = run.session, run.session.handoff(run.claim.run)
+    planned = begin(run, only, handoff)
+    if isinstance(planned, Record):
+        return planned
+    if session.sandbox.problem:
+        log.warning("There is no sandbox, so repo code runs with your rights: %s.", session.sandbox.problem)
+    with suppress(HaltedError):  # publish records it
+        for index in range(len(planned.assignments)):
+            run.refresh()
+            work(handoff, index, session.sandbox, session.scratch)
+    return finish(run, handoff)

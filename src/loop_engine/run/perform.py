@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from pathlib import PurePosixPath
-from typing import assert_never
+from typing import TypeVar, assert_never
 
 from loop_engine.errors import LoopError
 from loop_engine.model import effects
@@ -14,13 +14,15 @@ from loop_engine.model.state import Claim, Event, JobState, Need, State
 from loop_engine.run.claim import Run
 from loop_engine.store.draft import Draft
 
+E = TypeVar("E", bound=Effect)
+
 REPORT_FOLDERS = ("reports", "findings", "experiments")
 
 
 def perform(run: Run, todo: Iterable[Effect]) -> None:
     """In order. Inward effects that follow one another are one commit, so they happen together or not at all."""
     if run.session.dry:
-        run.planned.extend(todo)
+        run.planned.extend(_sayable(run, effect) for effect in todo)
         return
     for _, group in groupby(todo, key=lambda effect: isinstance(effect, Outward)):
         inward = []
@@ -33,7 +35,18 @@ def perform(run: Run, todo: Iterable[Effect]) -> None:
         _commit(run, inward)
 
 
+def _sayable(run: Run, effect: E) -> E:
+    match effect:
+        case effects.Track(change):
+            return run.sayable(change.repo, effect)
+        case effects.Raise(need):
+            return run.sayable(need.repo, effect)
+    return run.sayable(effect.repo.key, effect) if isinstance(effect, Outward) else effect
+
+
 def _commit(run: Run, inward: list[Inward]) -> None:
+    inward = [_sayable(run, effect) for effect in inward]
+
     def change(draft: Draft, claim: Claim) -> None:
         for effect in inward:
             _apply(effect, draft, claim, run.now)

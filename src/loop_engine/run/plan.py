@@ -1,10 +1,10 @@
 """Plan: settle what is open, ask the source for work, and hand it off. It runs no repo code but the local CI."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from loop_engine.agents import chain_of
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.gate.policy import policy_for
 from loop_engine.git import GitError
@@ -12,15 +12,16 @@ from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
 from loop_engine.model.scope import why_closed_to
+from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.state import Claim, Need
-from loop_engine.model.task import Assignment, Task
+from loop_engine.run.assign import assign, pack_all
 from loop_engine.run.claim import Run
 from loop_engine.run.handoff import Handoff, Plan
-from loop_engine.run.instructions import instructions_for
 from loop_engine.run.perform import perform
+from loop_engine.run.session import NO_HANDOFF_KEY
 from loop_engine.run.settle import settle_all
 from loop_engine.sources import SOURCES
-from loop_engine.sources.source import Scene, Tip
+from loop_engine.sources.source import Scene, Tip, UnreadableError
 from loop_engine.store.draft import Draft
 
 
@@ -43,11 +44,13 @@ def plan(run: Run, only: Repo | None = None) -> Plan:
             tasks.append(task)
     if not (tasks or remarks or run.errors):
         remarks.append("the job has no repos; list some in registry.json")
-    return Plan(run.claim.run, job.name, source, _assign(run, tasks), tuple(run.errors), tuple(remarks))
+    return Plan(run.claim.run, job.name, source, assign(run, tasks), tuple(run.errors), (*run.remarks, *remarks))
 
 
 def hand_off(run: Run, planned: Plan, handoff: Handoff) -> Plan:
     """Write the plan and claim its tasks, less any that another job has taken in the meantime."""
+    packed = pack_all(run, planned.assignments, handoff)
+    planned = replace(planned, assignments=packed, errors=tuple(run.errors))
 
     def change(draft: Draft, claim: Claim) -> Plan:
         others = (task for other in draft.state.claims.values() if other is not claim for task in other.tasks)
@@ -74,20 +77,34 @@ class _Survey:
             try:
                 forge = self.run.session.forge(repo)
                 facts = forge.facts(repo)
+                if not facts.writable and self.run.job.writes_prs:
+                    raise ForgeError("The token can only read it. Give its user write access.")
             except (ForgeError, GitError) as error:
                 self.run.fail(repo, error)
                 self.effects.append(effects.Raise(Need(key, "repo-unreadable", str(error), repo.key)))
                 return None
             self.read_any = True
+            session = self.run.session
+            if session.on_actions and session.keeps_secret(repo) and not os.environ.get(HANDOFF_KEY, "").strip():
+                self.effects.append(effects.Raise(Need(key, "no-handoff-key", NO_HANDOFF_KEY, repo.key)))
+                self.remarks.append(f"{repo.full_name}: left out, since it is private and {HANDOFF_KEY} is not set")
+                return None
             self.effects.append(effects.Clear(key))
             if facts.archived:
                 why = "it is archived"
             elif self.run.job.repos == "public" and not facts.public:
                 why = "it is not known to be public"
             else:
-                return Tip(facts.head, partial(forge.read, repo, facts.head))
+                return Tip(facts.head, partial(self._read, repo, facts.head))
         self.remarks.append(f"{repo.full_name}: passed over, since {why}")
         return None
+
+    def _read(self, repo: Repo, commit: str, path: str) -> bytes | None:
+        try:
+            return self.run.session.forge(repo).read(repo, commit, path)
+        except (ForgeError, GitError) as error:
+            self.run.fail(repo, error)
+            raise UnreadableError from None
 
 
 def _orphans(run: Run) -> Iterator[Effect]:
@@ -95,27 +112,3 @@ def _orphans(run: Run) -> Iterator[Effect]:
     state, find = run.control.state, run.control.registry.find
     yield from (effects.Clear(key) for key, need in state.needs_you.items() if need.repo and not find(need.repo))
     yield from (effects.Unskip(task) for task, entry in state.skips.items() if not find(entry.repo))
-
-
-def _assign(run: Run, tasks: list[Task]) -> tuple[Assignment, ...]:
-    if not tasks:
-        return ()
-    job, limits, count = run.job, run.job.limits, len(tasks)
-    share = replace(
-        limits,
-        minutes=limits.minutes / count,
-        usd=limits.usd and limits.usd / count,
-        tokens=limits.tokens and max(limits.tokens // count, 1),
-    )
-    instructions = instructions_for(job, run.session.store.head(), "build")
-    return tuple(
-        Assignment(
-            task=task,
-            origin=run.session.forge(task.repo).origin(task.repo),
-            agents=chain_of(job, run.control.settings),
-            instructions=instructions,
-            allow_paths=policy_for(run.control, job.name, task.repo, run.now).allow_for(task),
-            limits=share,
-        )
-        for task in tasks
-    )

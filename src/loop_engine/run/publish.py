@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from loop_engine.agents.cli import PASSES_BY_ITSELF
@@ -24,6 +25,7 @@ from loop_engine.run.handoff import Handoff
 from loop_engine.run.perform import perform
 from loop_engine.run.recording import end_run
 from loop_engine.run.settle import settle
+from loop_engine.run.waiting import CiWait
 from loop_engine.run.wording import branch_name, pull_body, title_of
 from loop_engine.sources import SOURCES
 from loop_engine.sources.source import Source
@@ -38,46 +40,73 @@ def publish(run: Run, handoff: Handoff) -> Record:
     """Safe to replay: every commit comes out the same, and the claim says what has been done already."""
     plan = handoff.read_plan(run.claim.digest or "")
     run.errors[:0] = plan.errors
-    tasks = [
-        _Publication(run, SOURCES[plan.source], each.task, *handoff.read_result(each.task.id)).publish()
+    publications = [
+        _Publication(run, SOURCES[plan.source], each.task, *handoff.read_result(each.task.id))
         for each in plan.assignments
     ]
-    return end_run(run, tasks, plan.remarks)
+    for publication in publications:
+        publication.publish()
+    wait = CiWait(run)
+    while (
+        waiting := [each for each in publications if each.is_remote and wait.is_worthwhile(*each.ending)]
+    ) and wait.pause():
+        for publication in waiting:
+            publication.look_again()
+    return end_run(run, [each.record() for each in publications], (*plan.remarks, *run.remarks))
 
 
 class _Publication:
     def __init__(self, run: Run, source: Source, task: Task, result: Result, patch: bytes) -> None:
         self._run, self._source, self._task, self._result, self._patch = run, source, task, result, patch
         self._repo = task.repo
+        self.is_remote = task.repo.path is None  # local CI has finished when it answers
         self._change_id = task.change or task.id
+        self.ending: Ending = (
+            "lost" if result.outcome == "done" else result.outcome,
+            tuple(filter(None, [result.reason])),
+        )
 
-    def publish(self) -> TaskRecord:
-        run, task, result = self._run, self._task, self._result
-        ending: Ending
+    def publish(self) -> None:
+        result = self._result
+        with self._surviving_failure():
+            self._run.refresh()
+            self.ending = self._land() if result.outcome == "done" else self.ending
+            perform(self._run, [*self._follow_up(*self.ending), *self._source.finish(self._task, result)])
+
+    def look_again(self) -> None:
+        with self._surviving_failure():
+            self._run.session.forge(self._repo).refresh(self._repo)
+            self.ending = self._settle()
+
+    @contextmanager
+    def _surviving_failure(self) -> Iterator[None]:
+        """What goes wrong with one task costs no other."""
         try:
-            run.refresh()
-            ending = (
-                (result.outcome, tuple(filter(None, [result.reason]))) if result.outcome != "done" else self._land()
-            )
-            perform(run, [*self._follow_up(*ending), *self._source.finish(task, result)])
+            yield
         except HaltedError as error:
-            ending = "deferred", (Reason("halted", str(error)),)
+            self.ending = "waiting" if self._event("opened") else "deferred", (Reason("halted", str(error)),)
         except (ForgeError, GitError) as error:
-            run.fail(self._repo, error)
-            ending = "waiting" if self._event("opened") else "lost", (Reason("forge-error", str(error)),)
-        landed = self._event("opened", "updated", "created")
-        return TaskRecord(
+            self._run.fail(self._repo, error)
+            self.ending = "waiting" if self._event("opened") else "lost", (Reason("forge-error", str(error)),)
+            if isinstance(error, ForgeError) and self.ending[0] == "lost":
+                need = Need(f"unwritable:{self._repo.key}", "repo-unwritable", str(error), self._repo.key)
+                perform(self._run, [effects.Raise(need)])
+
+    def record(self) -> TaskRecord:
+        task, result, landed = self._task, self._result, self._event("opened", "updated", "created")
+        record = TaskRecord(
             id=task.id,
             repo=self._repo.key,
-            outcome=ending[0],
+            outcome=self.ending[0],
             title=title_of(task),
-            reasons=ending[1],
+            reasons=self.ending[1],
             url=landed.url if landed else None,
             tests_added=max(self._tests(b"+") - self._tests(b"-"), 0) if landed else 0,
             evidence=TaskEvidence(task.base, result.patch, result.verified, result.baseline, result.attempts),
             usage=result.usage,
             text=result.text[-4000:],
         )
+        return self._run.sayable(self._repo.key, record)
 
     def _tests(self, sign: bytes) -> int:
         return len(re.findall(b"(?m)^" + re.escape(sign) + _TEST, self._patch))
@@ -92,8 +121,9 @@ class _Publication:
         done = any(event.task == self._task.id for event in self._run.claim.events)
         if not done and (stopped := self._send()):
             return stopped
-        if self._task.lands == "new-repo":
-            return "delivered", ()
+        return ("delivered", ()) if self._task.lands == "new-repo" else self._settle()
+
+    def _settle(self) -> Ending:
         settle(self._run, self._repo, self._change_id)
         if (change := self._run.control.state.changes.get(self._change_id)) is None:
             return ("merged", ()) if self._event("merged") else ("refused", (Reason("closed", "It was closed."),))
@@ -131,7 +161,9 @@ class _Publication:
 
     def _push(self, git: Git, start: Start, tree: str) -> Ending | None:
         run, task, repo, claim = self._run, self._task, self._repo, self._run.claim
-        commit = git.commit(tree, start.parents, f"{title_of(task)}\n\nLoop-Run: {claim.run}", when=claim.started)
+        templates = run.control.settings.pull_requests
+        title = title_of(task, templates.title, run.job.name)
+        commit = git.commit(tree, start.parents, f"{title}\n\nLoop-Run: {claim.run}", when=claim.started)
         evidence = Evidence(self._result.patch or "", self._result.verified, commit)
         todo: list[Effect]
         if task.lands == "new-repo":
@@ -158,7 +190,7 @@ class _Publication:
                 repo=repo.key,
                 job=run.job.name,
                 run=claim.run,
-                branch=branch_name(task, run.job.name, claim),
+                branch=branch_name(templates.branch, task, run.job.name, claim, secret=run.session.keeps_secret(repo)),
                 head=commit,
                 evidence=evidence,
                 since=claim.started,
@@ -167,7 +199,7 @@ class _Publication:
             todo = [
                 effects.Track(change),
                 effects.Push(repo, change.branch, commit),
-                effects.Open(repo, change, title_of(task), pull_body(change, claim, (task, self._result))),
+                effects.Open(repo, change, title, pull_body(change, claim, (task, self._result))),
             ]
         perform(run, todo)
         return None
@@ -188,7 +220,11 @@ class _Publication:
             yield effects.Raise(Need(unfit, result.reason.code, text, key))
         elif result.attempts and not first_failure(result.baseline):
             yield effects.Clear(unfit)
+        if self._event("opened"):
+            yield effects.Clear(f"unwritable:{key}")
         if result.outcome == "deferred" and result.reason and result.reason.code not in PASSES_BY_ITSELF:
-            yield effects.Raise(Need(no_agent, result.reason.code, result.reason.text))
+            # An agent that never ran cannot have quoted the target.
+            about = key if result.attempts and self._run.session.keeps_secret(self._repo) else None
+            yield effects.Raise(Need(no_agent, result.reason.code, result.reason.text, about))
         elif result.outcome in ("done", "failed"):
             yield effects.Clear(no_agent)

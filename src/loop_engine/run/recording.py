@@ -58,7 +58,7 @@ def _record(
     touched = [event for event in claim.events if event.kind != "cleared" and event.repo]
     repos = (run.control.registry.find(event.repo or "") for event in touched)
     failures = (
-        f"{task.repo}: {task.reasons[0].text}"
+        f"{task.repo}: {task.reasons[0].text or task.reasons[0].code}"
         for task in tasks
         if task.outcome not in (*DONE, "held", "waiting")
         and task.reasons
@@ -82,7 +82,7 @@ def _record(
         tests_added=sum(task.tests_added for task in tasks),
         repos_touched=tuple(dict.fromkeys(repo.name for repo in repos if repo)),
         pr_urls=tuple(dict.fromkeys(event.url for event in touched if event.url and event.url.startswith("http"))),
-        summary="".join(f"{line}. " for line in (*told, *remarks))[:2000].strip(),
+        summary="".join(f"{line}. " for line in dict.fromkeys((*told, *remarks)))[:2000].strip(),
         errors=tuple(dict.fromkeys((*run.errors, *failures))),
         tasks=tuple(tasks),
         events=tuple(claim.events),

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from loop_engine.errors import LoopError
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.local import LocalForge
 from loop_engine.forge.mirrors import mirror_of
@@ -21,10 +22,16 @@ from loop_engine.model.config import Repo
 from loop_engine.model.record import Record
 from loop_engine.model.task import fingerprint
 from loop_engine.run.clock import Clock
+from loop_engine.run.control_repo import is_public, open_store
 from loop_engine.run.handoff import Handoff
 from loop_engine.sandbox import Sandbox
 from loop_engine.store.loading import load
 from loop_engine.store.repo import Store, try_lock
+
+NO_HANDOFF_KEY = (
+    "It is private and the control repo is public, so its code may travel between Actions jobs only sealed. "
+    f"Set the secret {secrets.HANDOFF_KEY} to a long random string."
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,24 @@ class Session:
     dry: bool
     confined: bool
     report: Callable[[Record], None]  # is told of every run that ends
+    run_url: str | None = None  # of the Actions run
+
+    @property
+    def on_actions(self) -> bool:
+        return self.run_url is not None
+
+    @cached_property
+    def control_is_public(self) -> bool:
+        return is_public(self.store)
+
+    def keeps_secret(self, repo: Repo) -> bool:
+        """Whether this target's free text must stay out of logs, artifacts, the state and records."""
+        if repo.public_records or not self.control_is_public:
+            return False
+        try:
+            return not self.forge(repo).facts(repo).public
+        except LoopError:
+            return True
 
     @cached_property
     def private_folders(self) -> list[Path]:
@@ -97,9 +122,11 @@ def open_session(
     dry: bool = False,
     confined: bool = True,
     report: Callable[[Record], None] = lambda record: None,
+    holder: str | None = None,
+    run_url: str | None = None,
 ) -> Iterator[Session]:
-    store = Store(folder)
-    holder = f"{_this_folder(store)}-{uuid.uuid4().hex[:8]}"
+    store = open_store(folder)
+    holder = holder or f"{_this_folder(store)}-{uuid.uuid4().hex[:8]}"
     path = _lock_file(store, holder)
     path.parent.mkdir(parents=True, exist_ok=True)
     # The system frees this lock however the process ends, which is how the next run can tell.
@@ -107,7 +134,7 @@ def open_session(
         try_lock(lock.fileno())
         try:
             with tempfile.TemporaryDirectory(prefix=f"loops-{holder}-", ignore_cleanup_errors=True) as scratch:
-                yield Session(store, clock, holder, Path(scratch), dry or clock.is_ahead, confined, report)
+                yield Session(store, clock, holder, Path(scratch), dry or clock.is_ahead, confined, report, run_url)
         finally:
             path.unlink(missing_ok=True)
 

@@ -92,6 +92,8 @@ def _next_step(run: Run, repo: Repo, task: str) -> tuple[Facts | None, list[Effe
     if pull.state != "open":
         return None, list(settling.ending(repo, change, pull, run.now))
     facts = gather(forge, run.control, repo, change, pull, run.now)
+    if facts.checks and facts.checks.unseen:
+        run.remarks.append(f"{repo.full_name}: {facts.checks.unseen}")
     return facts, settling.following(facts, evaluate(facts))
 
 

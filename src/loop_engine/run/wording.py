@@ -10,17 +10,19 @@ from loop_engine.model.state import Change, Claim
 from loop_engine.model.task import Task, fingerprint
 
 
-def branch_name(task: Task, job: str, claim: Claim) -> str:
-    """The last part depends on the run, so that no name is used twice."""
-    letters = unicodedata.normalize("NFKD", task.title).encode("ascii", "ignore").decode().lower()
+def branch_name(template: str, task: Task, job: str, claim: Claim, *, secret: bool) -> str:
+    """The id depends on the run, so that no name is used twice. A name goes in the state, so a secret has no slug."""
+    letters = "" if secret else unicodedata.normalize("NFKD", task.title).encode("ascii", "ignore").decode().lower()
     slug = "-".join(re.findall(r"[a-z0-9]+", letters)[:6])[:40].strip("-") or "task"
-    return f"loop/{job}/{slug}-{fingerprint(task.id, claim.run)[:6]}"
+    return template.format(job=job, slug=slug, date=f"{claim.started:%Y%m%d}", id=fingerprint(task.id, claim.run)[:6])
 
 
-def title_of(task: Task) -> str:
+def title_of(task: Task, template: str = "{title}", job: str = "") -> str:
     line = " ".join("".join(letter if letter.isprintable() else " " for letter in task.title).split())
     short = textwrap.shorten(line, 100, placeholder="...")
-    return line[:100] if short == "..." else short
+    # A title becomes a commit message, where even a code span does not stop a mention.
+    inert_title = re.sub(r"(?<!\w)@(?=\w)", "\N{FULLWIDTH COMMERCIAL AT}", line[:100] if short == "..." else short)
+    return template.format(title=inert_title, job=job, repo=task.repo.name)
 
 
 def pull_body(change: Change, claim: Claim, work: tuple[Task, Result] | None = None) -> str:

@@ -33,7 +33,7 @@ def work(handoff: Handoff, index: int, sandbox: Sandbox, scratch: Path | None = 
     secrets = tuple(value for value in values if len(value) >= _SHORTEST_SECRET)
     with tempfile.TemporaryDirectory(prefix="loops-work-", dir=scratch, ignore_cleanup_errors=True) as folder:
         try:
-            git = _clone(assignment, Path(folder))
+            git = _clone(handoff, assignment, Path(folder))
             bench = Bench(git, sandbox, Path(folder), time.monotonic() + 60 * assignment.limits.minutes, label)
             worked = Builder(assignment, bench, tuple(map(str.encode, secrets))).run()
         except GitError as error:
@@ -43,10 +43,13 @@ def work(handoff: Handoff, index: int, sandbox: Sandbox, scratch: Path | None = 
     return result
 
 
-def _clone(assignment: Assignment, folder: Path) -> Git:
+def _clone(handoff: Handoff, assignment: Assignment, folder: Path) -> Git:
     git, task = Git.scratch(folder / "target.git"), assignment.task
-    if task.base:
+    if task.base and assignment.origin:
         git.fetch(assignment.origin, task.base, *filter(None, [task.merge_in]), "+refs/tags/*:refs/tags/*")
+    elif task.base:
+        (folder / "target.bundle").write_bytes(handoff.read_bundle(task.id))
+        git.fetch(str(folder / "target.bundle"), "+refs/*:refs/*")
     return git
 
 

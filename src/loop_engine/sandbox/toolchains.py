@@ -19,7 +19,7 @@ _MANAGER_HOMES = {
     "RUSTUP_HOME": ".rustup",
     "VOLTA_HOME": ".volta",
 }
-_VERSION_CHOICES = ("PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN")
+_VERSION_CHOICES = ("PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "GOTOOLCHAIN", "LD_LIBRARY_PATH")
 _GLOBAL_VERSION_FILES = (".tool-versions",)
 _SIGNS_OF_AN_INSTALL = ("lib", "libexec", "pyvenv.cfg", "pkg/tool")
 _INTERPRETER = re.compile(r"(python|node|ruby|perl|(ba|da|z)?sh)[\d.]*")

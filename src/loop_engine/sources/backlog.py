@@ -16,7 +16,7 @@ from loop_engine.model.state import Need
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources import checklist
 from loop_engine.sources.checklist import Item
-from loop_engine.sources.source import Proposal, Scene, Tip
+from loop_engine.sources.source import Proposal, Scene, Tip, UnreadableError
 
 NAME = "backlog"
 DEFAULT_FILE = "docs/IMPROVEMENTS.md"
@@ -61,7 +61,10 @@ def _tasks_in(scene: Scene, repo: Repo, tip: Tip, proposal: Proposal) -> list[Ta
     """The repo's tasks that are ready, best first. What else there is to say goes into `proposal`."""
     state, name = scene.control.state, scene.job.options.get("file", DEFAULT_FILE)
     places = dict.fromkeys((name, str(PurePosixPath(repo.dir, name))))
-    path, content = next(((path, found) for path in places if (found := tip.read(path)) is not None), (name, None))
+    try:
+        path, content = next(((path, found) for path in places if (found := tip.read(path)) is not None), (name, None))
+    except UnreadableError:
+        return []
     items = checklist.parse(content or b"")
     tasks = {item: _task(scene, repo, tip, path, item, items) for item in items if not item.done}
     done = {item.label.lower() for item in items if item.done and item.label}

@@ -13,6 +13,10 @@ from loop_engine.model.result import Result
 from loop_engine.model.task import Task
 
 
+class UnreadableError(Exception):
+    """From `Tip.read`. It is on record already, and the source should go on to its next repo."""
+
+
 @dataclass(frozen=True)
 class Tip:
     """A target's default branch."""

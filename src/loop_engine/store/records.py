@@ -44,11 +44,12 @@ def record_json(record: Record) -> dict[str, Any]:
     return {key: value for key, value in msgspec.to_builtins(record).items() if value or key != "run_url"}
 
 
-def records_between(files: Files, start: datetime, end: datetime) -> Iterator[Record]:
+def records_between(files: Files, start: datetime, end: datetime, job: str = "") -> Iterator[Record]:
     """The records of those months, and all of version 2's, whose file names cannot be trusted."""
     months = (folder for folder in month_folders(files) if f"runs/{start:%Y/%m}" <= folder <= f"runs/{end:%Y/%m}")
-    for folder in ("runs", *months):
-        yield from filter(None, (read_record(files, path) for path in record_paths(files, folder)))
+    paths = [path for folder in months for path in record_paths(files, folder) if path.endswith(f"{job}.json")]
+    records = filter(None, (read_record(files, path) for path in (*record_paths(files, "runs"), *paths)))
+    return (record for record in records if job in ("", record.loop))
 
 
 def record_problems(files: Files, known_jobs: set[str] | None) -> Iterator[Problem]:

@@ -19,11 +19,14 @@ from loop_engine.store.files import STATE, CommitFiles, DiskFiles
 from loop_engine.store.problem import InvalidFilesError
 
 T = TypeVar("T")
+GitEnv = Mapping[str, str]
 
 MAX_TRIES = 30
 MAX_TRIES_WITH_NO_RIVAL = 4
 LOCK_WAIT_SECONDS = 300
-_REFUSAL = re.compile(r"GH0\d\d|hook declined|protected branch|denied|error: 40[13]|checked out branch", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"GH0\d\d|hook declined|protected branch|denied|refusing to allow|error: 40[13]|checked out branch", re.IGNORECASE
+)
 
 
 class StoreError(LoopError):
@@ -31,9 +34,10 @@ class StoreError(LoopError):
 
 
 class Store:
-    def __init__(self, folder: Path, git_env: Mapping[str, str] | None = None) -> None:
+    def __init__(self, folder: Path, git_env: GitEnv | Callable[[], GitEnv] | None = None) -> None:
+        """`git_env` holds the credential for the remote. A function gives one that may need renewing."""
         self.folder = folder.resolve()
-        self.git = Git(self.folder, git_env or {})
+        self.git, self._git_env = Git(self.folder), git_env or {}
         git_dir = self.git.optional("rev-parse", "--absolute-git-dir") if (self.folder / ".git").exists() else None
         if git_dir is None:
             raise CannotStartError(
@@ -53,6 +57,10 @@ class Store:
         if not (branch := branch or self._checked_out or ""):
             raise CannotStartError(f"{self.folder} is on no branch. Finish any rebase there and `git switch` to one.")
         return branch
+
+    @property
+    def online(self) -> Git:
+        return self.git.with_env(**(self._git_env() if callable(self._git_env) else self._git_env))
 
     def head(self) -> CommitFiles:
         """The files as they are now on the remote, or in the last commit where there is no remote."""
@@ -100,7 +108,9 @@ class Store:
             return self.git.commit_at("HEAD")
         tracking = f"refs/remotes/{self.remote}/{self.branch}"
         for pause in (0.5, 2, 0):
-            done = self.git.call("fetch", "--quiet", "--no-tags", self.remote, f"+refs/heads/{self.branch}:{tracking}")
+            done = self.online.call(
+                "fetch", "--quiet", "--no-tags", self.remote, f"+refs/heads/{self.branch}:{tracking}"
+            )
             if done.returncode == 0:
                 return self.git.commit_at(tracking)
             if b"couldn't find remote ref" in done.stderr:
@@ -112,7 +122,7 @@ class Store:
         """What went wrong, if anything."""
         if self.remote is None:
             return self._catch_up(commit, draft)
-        done = self.git.call("push", "--quiet", self.remote, f"{commit}:refs/heads/{self.branch}")
+        done = self.online.call("push", "--quiet", self.remote, f"{commit}:refs/heads/{self.branch}")
         if done.returncode != 0:
             return complaint(done)
         self._catch_up(commit, draft)  # a courtesy: the remote is the truth

@@ -7,7 +7,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
-from loop_engine.model.config import Calendar, Registry, Repo
+from loop_engine.model.config import RESERVED_NAMES, Calendar, Registry, Repo
 from loop_engine.model.cron import Cron
 from loop_engine.model.slots import calendar_times
 from loop_engine.store.document import Document
@@ -35,6 +35,9 @@ class Rules:
         yield from self._repeats(SCHEDULE, "job", [(path, job.get("name")) for path, job in self._jobs])
         yield from self._repeats(REGISTRY, "repo", [(path, repo.full_name) for path, repo in self._repos])
         for path, job in self._jobs:
+            if job.get("name") in RESERVED_NAMES:
+                message = f"The engine uses actions/{job['name']} itself."
+                yield self.documents[SCHEDULE].problem((*path, "name"), message, "Choose another name.")
             yield from self._cron(path, job)
             yield from self._calendar(path, job)
             yield from self._prompt(path, job)

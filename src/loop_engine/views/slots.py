@@ -31,7 +31,7 @@ def due_slot(job: Job, state: State, files: Files, now: datetime) -> datetime | 
     entry = state.job(job.name)
     slot = owed_slot(job, entry, now)
     # Once the engine has claimed a slot, the state says it all.
-    if slot and not entry.last_slot and slot in recorded_slots(job, records_between(files, slot, now)):
+    if slot and not entry.last_slot and slot in recorded_slots(job, records_between(files, slot, now, job.name)):
         return None
     return slot
 

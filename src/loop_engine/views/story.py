@@ -22,9 +22,8 @@ def closing_line(record: Record) -> str:
 def story(record: Record) -> Iterator[str]:
     for task in record.tasks:
         yield from _task(task)
-    if not record.tasks and record.summary:
-        yield record.summary
-    told = {f"{task.repo}: {reason.text}" for task in record.tasks for reason in task.reasons}
+    yield from filter(None, [record.summary])
+    told = {f"{task.repo}: {reason.text or reason.code}" for task in record.tasks for reason in task.reasons}
     yield from (f"error: {error}" for error in record.errors if error not in told)
     yield from map(need_line, record.needs_you)
     yield f"record: {record_path(record.id or '')}"

@@ -1,0 +1,128 @@
+"""Makes a hosted runner fit for one task: the sandbox, the job's agent CLIs and the target's tools."""
+
+import logging
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from loop_engine.checks.bench import tail
+from loop_engine.checks.recipe import package_json
+from loop_engine.checks.tools import ANY
+from loop_engine.errors import LoopError
+from loop_engine.sandbox import Sandbox
+
+log = logging.getLogger(__name__)
+
+INSTALL_SECONDS = 300
+SET_UP_BY_THE_WORKFLOW = ("python", "node", "uv")
+_PINNED = {"pnpm": "10", "poetry": "2"}  # for a target that names no version
+
+
+class EquipError(LoopError):
+    pass
+
+
+def _run(*argv: str, **env: str) -> None:
+    # Install scripts have no business with our secrets.
+    clean = {name: value for name, value in os.environ.items() if not name.endswith(("_KEY", "_TOKEN"))}
+    try:
+        done = subprocess.run(argv, env=clean | env, capture_output=True, timeout=INSTALL_SECONDS)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise EquipError(f"`{' '.join(argv)}` failed: {error}") from None
+    if done.returncode != 0:
+        raise EquipError(f"`{' '.join(argv)}` failed: {tail(done.stderr.decode(errors='replace'), 600)}")
+
+
+def _put_on_path(folder: Path) -> None:
+    os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
+
+
+def enable_sandbox() -> None:
+    """Whether it worked is for the sandbox's own probe to say."""
+    try:
+        if shutil.which("bwrap") is None:
+            _run("sudo", "-n", "apt-get", "update", "-qq")
+            _run("sudo", "-n", "apt-get", "install", "-y", "-qq", "bubblewrap")
+        if Sandbox().problem:
+            _run("sudo", "-n", "sysctl", "-w", "kernel.apparmor_restrict_unprivileged_userns=0")
+    except EquipError as error:
+        log.warning("%s", error)
+
+
+def install_agents(packages: Iterable[str], folder: Path) -> None:
+    """One that fails to install is reported as missing, and the next agent takes over."""
+    for package in (package for package in packages if not _is_on_path(package)):
+        try:
+            _npm(package, folder)
+        except EquipError as error:
+            log.warning("%s", error)
+
+
+def _is_on_path(package: str) -> bool:
+    name, _, version = package.rpartition("@")
+    manifests = (Path(entry).parent / name / "package.json" for entry in os.get_exec_path() if entry.endswith("/.bin"))
+    return any(os.path.isfile(each) and package_json(each.read_bytes()).get("version") == version for each in manifests)
+
+
+def _npm(package: str, folder: Path) -> None:
+    log.info("installing %s", package)
+    _run("npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", package)
+    _put_on_path(folder / "node_modules/.bin")
+
+
+def _yarn(version: str, folder: Path) -> None:
+    _npm(f"yarn@{version}" if version.split(".")[0] == "1" else f"@yarnpkg/cli-dist@{version}", folder)
+
+
+def _poetry(version: str, folder: Path) -> None:
+    places = {"UV_TOOL_DIR": str(folder / "uv"), "UV_TOOL_BIN_DIR": str(folder / "uv-bin")}
+    _run("uv", "tool", "install", f"poetry=={version}{'.*' * (version.count('.') < 2)}", **places)
+    _put_on_path(folder / "uv-bin")
+
+
+def _go(version: str, folder: Path) -> None:
+    """Go fetches any release since 1.21 by itself, and builds older modules as they are."""
+    if shutil.which("go") is None:
+        if not (cached := sorted(Path(os.environ.get("RUNNER_TOOL_CACHE", folder)).glob("go/*/*/bin"))):
+            raise EquipError("This runner has no Go. Choose a runner that has.")
+        _put_on_path(cached[-1])
+    numbers = [int(part) for part in version.split(".") if part.isdigit()]
+    if numbers >= [1, 21]:
+        os.environ["GOTOOLCHAIN"] = f"go{'.'.join(map(str, [*numbers, 0][:3]))}+auto"
+
+
+def _rust(version: str, folder: Path) -> None:
+    _run("rustup", "toolchain", "install", version, "--no-self-update")
+    os.environ["RUSTUP_TOOLCHAIN"] = version
+
+
+def _java(version: str, folder: Path) -> None:
+    prefix = f"JAVA_HOME_{version.removeprefix('1.').split('.')[0]}_"
+    if (home := next((value for name, value in os.environ.items() if name.startswith(prefix)), None)) is None:
+        raise EquipError(f'This runner has no Java {version}. Name one that it has in the repo\'s "tools".')
+    os.environ["JAVA_HOME"] = home
+    _put_on_path(Path(home, "bin"))
+
+
+INSTALLERS: dict[str, Callable[[str, Path], None]] = {
+    "npm": lambda version, folder: _npm(f"npm@{version}", folder),
+    "pnpm": lambda version, folder: _npm(f"pnpm@{version}", folder),
+    "yarn": _yarn,
+    "poetry": _poetry,
+    "go": _go,
+    "rust": _rust,
+    "java": _java,
+}
+
+
+def install_tools(tools: Mapping[str, str], folder: Path) -> None:
+    for name, version in tools.items():
+        if name in INSTALLERS:
+            INSTALLERS[name](_PINNED.get(name, version) if version == ANY else version, folder)
+        elif name not in SET_UP_BY_THE_WORKFLOW:
+            known = ", ".join((*SET_UP_BY_THE_WORKFLOW, *INSTALLERS))
+            raise EquipError(
+                f'The engine cannot install "{name}"; it knows {known}. Install it in the repo\'s "setup".'
+            )

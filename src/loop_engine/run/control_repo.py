@@ -1,0 +1,53 @@
+"""Where the control repo lives: how to push to it, and who can read it."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from loop_engine.forge.github.host import Host
+from loop_engine.forge.protocol import ForgeError
+from loop_engine.git import Git
+from loop_engine.model import secrets
+from loop_engine.store.repo import Store
+
+
+def _workflow_token() -> str | None:
+    return os.environ.get("GITHUB_TOKEN") if os.environ.get("GITHUB_ACTIONS") == "true" else None
+
+
+def open_store(folder: Path) -> Store:
+    """It pushes with the workflow's token, else as the user's git does, else with the engine's login."""
+    host, git = Host.of(os.environ), Git(folder)
+    if token := _workflow_token():
+        return Store(folder, host.git_env(token, os.environ))
+    url = git.optional("remote", "get-url", "origin") or ""
+    if (
+        any(map(os.environ.get, secrets.GITHUB))
+        and url.startswith(f"{host.server}/")
+        and not git.optional("config", "--get-urlmatch", "credential.helper", url)
+    ):
+        from loop_engine.forge.github.logins import login_from  # PyGithub is slow to import
+
+        if login := login_from(host, os.environ):
+            token_now = partial(login.token, (host.repo_at(url) or "").partition("/")[0])
+            return Store(folder, lambda: host.git_env(token_now(), os.environ))
+    return Store(folder)
+
+
+def is_public(store: Store) -> bool:
+    """On disk or on another host it counts as private. If GitHub will not say, it counts as public."""
+    host = Host.of(os.environ)
+    name = store.remote and host.repo_at(store.git.text("remote", "get-url", store.remote))
+    if not name:
+        return False
+    from loop_engine.forge.github.api import Api
+    from loop_engine.forge.github.logins import TokenLogin, login_from
+
+    token = _workflow_token()
+    try:
+        found = Api(host, TokenLogin(token) if token else login_from(host, os.environ), patience=60).find(
+            f"/repos/{name}"
+        )
+    except ForgeError:
+        return True
+    return found is not None and not found["private"]

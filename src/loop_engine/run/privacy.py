@@ -1,0 +1,28 @@
+"""What a public control repo may say of a private target: its name, codes, figures and links."""
+
+import dataclasses
+from typing import Any, TypeVar
+
+from loop_engine.model.record import FREE_TEXT
+from loop_engine.model.state import Need
+
+T = TypeVar("T")
+
+WITHHELD = "The details are withheld, as the repo is private and the control repo is public."
+# The engine words these from the control files and GitHub's answers, and quotes nothing from the target.
+_QUOTING_NOTHING = frozenset({"repo-unreadable", "repo-unwritable", "open-prs", "no-handoff-key"})
+
+
+def without_free_text(value: T) -> T:
+    if isinstance(value, Need):
+        fix = "See its link, or run `loops doctor --repos` on your own machine."
+        text = value.text if value.code in _QUOTING_NOTHING else f"{value.code}. {WITHHELD} {fix}"
+        return dataclasses.replace(value, text=text)
+    if isinstance(value, tuple):
+        return tuple(map(without_free_text, value))  # type: ignore[return-value]
+    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        return value
+    fields: dict[str, Any] = {
+        name: (item and "") if name in FREE_TEXT else without_free_text(item) for name, item in vars(value).items()
+    }
+    return dataclasses.replace(value, **fields)
