@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from rig.fleet import Fleet
+from rig.github import StandIn
 from rig.tools import require
 
 settings.register_profile("steady", derandomize=True, deadline=None, database=None)
@@ -30,3 +31,11 @@ def fleet(tmp_path):
 @pytest.fixture
 def bwrap():
     return require("bwrap")
+
+
+@pytest.fixture
+def hub(tmp_path, fleet):
+    """The stand-in for GitHub, with the fleet's commands pointed at it."""
+    with StandIn(tmp_path / "github") as hub:
+        fleet.connect(hub)
+        yield hub

@@ -74,17 +74,28 @@ def test_what_setup_and_verify_produce_is_not_in_the_patch(fleet):
 
 
 def test_every_kind_of_edit_arrives_exactly(fleet):
-    files = {"gone": "", "was-file": "", "was-dir/a": "", "crlf": "a\r\n", ".gitattributes": "* text eol=lf\n"}
+    files = {"gone": "", "was-file": "", "was-dir/a": "", "crlf": "a\r\n", ".gitattributes": "*.bat text eol=crlf\n"}
     shop = fleet.add_repo(files=files)
     script = """rm -r gone was-file was-dir; mkdir was-file; touch was-file/a was-dir "$(printf 'odd \\377\\n\"name')"
-        chmod +x check.sh; printf '\\0\\1' > binary; printf 'a\\r\\nb\\r\\n' > new-crlf; git add -A
+        chmod +x check.sh; printf '\\0\\1' > binary; printf 'a\\r\\nb\\r\\n' > new-crlf; cp new-crlf a.bat; git add -A
         git -c user.name=a -c user.email=a@b commit -qm 'The agent commits'"""
     fleet.add_job(script, merges=False)
     fleet.run()
     [branch] = shop.branches
-    expected = {*PROJECT, "crlf", "new-crlf", ".gitattributes", "binary", "was-file/a", "was-dir", 'odd \udcff\n"name'}
+    expected = {
+        *PROJECT,
+        "crlf",
+        "new-crlf",
+        "a.bat",
+        ".gitattributes",
+        "binary",
+        "was-file/a",
+        "was-dir",
+        'odd \udcff\n"name',
+    }
     assert set(shop.files(branch)) == expected
     assert (shop.read("binary", branch), shop.read("new-crlf", branch)) == ("\0\1", "a\r\nb\r\n")
+    assert shop.read("a.bat", branch) == "a\nb\n"
     assert shop.git("ls-tree", branch, "check.sh").startswith("100755")
     assert shop.subjects(branch) == ["Renew the value", "The owner's edit"]
 
@@ -154,7 +165,10 @@ def test_a_change_cannot_pass_by_rewriting_its_test_script(fleet):
 
 def test_the_next_agent_takes_over_from_a_missing_one(fleet):
     fleet.add_repo()
-    fleet.settings["agents"] |= {"absent": {"command": ["no-such-program"]}, "gone": {"command": ["/no/such"]}}
+    fleet.settings["agents"] |= {
+        "absent": {"command": ["sh", "-c", "no-such-program"]},
+        "gone": {"command": ["/no/such"]},
+    }
     fleet.add_job(agent=["gone", "absent"], limits={"tasks": 1, "attempts": 1})
     record = fleet.run(expect=1)
     assert (outcomes(record), record["usage"]["agent_calls"]) == ([("shop", "deferred")], 0)
@@ -171,3 +185,11 @@ def test_an_agent_may_be_a_script_anywhere_on_disk_that_never_reads_its_prompt(f
     fleet.add_job(agent="script")
     assert len(fleet.run()["tasks"][0]["text"]) <= 4000
     assert shop.read("value.txt") == "new"
+
+
+def test_the_users_git_config_changes_nothing(fleet):
+    config = "[safe]\nbareRepository=explicit\n[push]\ngpgSign\n[core]\nsplitIndex\nignoreStat\nautocrlf\n"
+    (fleet.root / "home/.gitconfig").write_text(f'{config}[protocol "file"]\nallow=never\n[commit]\ngpgSign\n')
+    shop = fleet.add_repo()
+    fleet.add_job(f"git status --short && {GOOD_EDIT}")
+    assert (outcomes(fleet.run()), shop.read("value.txt")) == ([("shop", "merged")], "new\n")

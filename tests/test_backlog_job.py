@@ -197,10 +197,11 @@ def test_an_unreadable_repo_costs_only_itself_and_is_raised_once(fleet):
     assert [need["repo"] for need in fleet.needs] == ["acme/empty"]
 
 
-def test_a_killswitch_stops_everything_but_the_record(fleet):
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_killswitch_stops_everything_but_the_record(fleet, committed):
     shop = fleet.add_repo()
     fleet.add_job()
-    fleet.add_remote().commit({"KILLSWITCH": ""})
+    fleet.add_remote().commit({"KILLSWITCH": ""}) if committed else (fleet.folder / "KILLSWITCH").touch()
     record = fleet.run()
     assert (record["status"], record["reason"], record["tasks"], shop.branches) == ("skipped", "halted", [], [])
 

@@ -19,9 +19,11 @@ from loop_engine.run import jobs
 from loop_engine.run.claim import ClaimLostError, start_run
 from loop_engine.run.clock import Clock
 from loop_engine.run.handoff import HandoffError
+from loop_engine.run.perform import perform
 from loop_engine.run.plan import hand_off, plan
 from loop_engine.run.publish import publish
 from loop_engine.run.session import open_session
+from loop_engine.run.settle import settle_all
 from loop_engine.run.work import work
 from loop_engine.sources import SOURCES
 from loop_engine.sources.source import Proposal, Source
@@ -132,6 +134,23 @@ def test_an_expired_claim_is_recorded_by_another_and_its_run_can_no_longer_publi
     assert (len(shop.subjects()), shop.branches) == (2, [])
 
 
+def test_a_run_that_read_the_state_before_another_updated_a_change_does_not_disown_it(fleet):
+    shop = fleet.add_repo()
+    fleet.add_job(merges=False)
+    fleet.run()
+    shop.commit({"check.sh": "! grep new value.txt"})
+    fleet.add_job()
+    fleet.add_job(name="other")
+    with open_session(fleet.folder, Clock()) as session:
+        slow = start_run(session, jobs.read_control(session).schedule.find("other"), scheduled=False)
+        [stale] = slow.control.state.changes.values()
+        fleet.run()
+        settle_all(slow, None)
+        perform(slow, [effects.Track(stale)])
+    [change] = fleet.state["changes"].values()
+    assert (change["head"], change["reasons"][0]["code"]) == (shop.git("rev-parse", *shop.branches), "check-failed")
+
+
 def test_a_stop_between_work_and_publish_pushes_nothing(fleet):
     shop = fleet.add_repo()
     fleet.add_job()
@@ -179,7 +198,7 @@ def test_a_forged_result_gets_no_merge(fleet, patch, forgery, code):
         task = run.assignments[0].task.id
         result = Result(task, "done", patch=hashlib.sha256(patch.encode()).hexdigest(), attempts=(green,))
         handoff.write_result(replace(result, **forgery), patch.encode())
-        for path in handoff.folder.glob("another.*"):
+        for path in handoff.folder.glob("results/another.*"):
             path.rename(path.with_name(path.name.replace("another", task)))
         [published] = publish(run, handoff).tasks
     assert (published.reasons[0].code, len(shop.subjects())) == (code, 1)

@@ -59,7 +59,9 @@ def test_a_hidden_folder_stays_hidden_inside_a_toolchain_and_a_toolchain_inside_
     tmp_path, home, bwrap, monkeypatch
 ):
     tools, control = home / "tools", home / "tools/control"
-    executables(tools, {"lib/a": "", "bin/a": "", "control/.venv/lib/a": "", "control/.venv/bin/fix": "echo fixed"})
+    executables(
+        tools, {"pyvenv.cfg": "", "bin/a": "", "control/.venv/lib/a": "", "control/.venv/bin/fix": "echo fixed"}
+    )
     write_files(control, {"state.json": "MARKER"})
     (home / "link").symlink_to(tools)
     monkeypatch.setenv("PATH", f"{home}/link/bin:{control}/.venv/bin:{control}:{home}:{os.environ['PATH']}")
@@ -79,22 +81,24 @@ def test_toolchains_under_the_home_folder_work(tmp_path, home, bwrap, monkeypatc
             ".cargo/bin/cargo": '#!/bin/sh\ncat "$RUSTUP_HOME/data"',
             ".rustup/data": "rustup\n",
             ".cargo/credentials.toml": "MARKER",
+            ".nvm/versions/v22/.env": "MARKER",
             ".local/bin/other": "",
         },
     )
     (home / ".local/bin/tool").symlink_to(pipx / "bin/tool")
     monkeypatch.delenv("RUSTUP_HOME", raising=False)
     monkeypatch.setenv("PATH", f"{home}/.local/bin:{home}/.nvm/versions/v22/bin:{home}/.cargo/bin:{os.environ['PATH']}")
-    done = shell(tmp_path, f"tool; node22; cargo; cat {home}/.cargo/credentials.toml")
+    done = shell(tmp_path, f"tool; node22; cargo; cat {home}/.cargo/credentials.toml {home}/.nvm/*/v22/.env")
     assert done.stdout.split() == ["pipx", "nvm", "rustup"]
 
 
 def test_index_settings_come_along_and_publishing_tokens_do_not(tmp_path, home, bwrap, monkeypatch):
     npmrc = "@acme:registry=https://own.test/\n//own.test/:_authToken=READ\n//default.test/:_authToken=MARKER\n"
     write_files(home, {".npmrc": npmrc, ".config/pip/pip.conf": f"[global]\ncert = {home}/ca.pem\n", "ca.pem": "CERT"})
+    write_files(home, {".m2/settings.xml": "<server><id>deploy</id><password>MARKER</password></server>"})
     monkeypatch.setenv("UV_DEFAULT_INDEX", "https://own.test/simple")
     monkeypatch.setenv("UV_PUBLISH_TOKEN", "MARKER")
-    seen = shell(tmp_path, f"env; cat ~/.npmrc ~/.config/pip/pip.conf {home}/ca.pem").stdout
+    seen = shell(tmp_path, f"env; cat ~/.m2/* ~/.npmrc ~/.config/pip/pip.conf {home}/ca.pem").stdout
     assert [word for word in ("own.test/simple", "READ", "CERT", "MARKER") if word not in seen] == ["MARKER"]
 
 

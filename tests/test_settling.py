@@ -151,3 +151,46 @@ def test_the_owners_feature_branch_is_not_taken_for_the_default_and_repo_hooks_d
     fleet.run()
     assert (shop.read("value.txt"), (shop.path / "value.txt").read_text()) == ("new\n", "old\n")
     assert not (fleet.root / "ran").exists()
+
+
+def test_a_default_branch_that_cannot_be_told_is_never_guessed(fleet):
+    shop = fleet.add_repo(bare=False, default_branch="develop")
+    fleet.add_job(merges=False)
+    fleet.run()
+    shop.git("switch", *shop.branches)
+    assert fleet.run()["prs_merged"] == 0
+    shop.git("switch", "-c", "my-work")
+    assert '"branch"' in fleet.run(expect=1)["errors"][0]
+
+
+def test_commits_that_the_owner_took_off_the_default_branch_do_not_come_back(fleet):
+    shop = fleet.add_repo()
+    shop.commit({"secret.txt": ""})
+    fleet.add_job(merges=False)
+    fleet.run()
+    shop.git("update-ref", "refs/heads/main", "main~")
+    fleet.add_job()
+    fleet.run()
+    assert (reasons(fleet), "secret.txt" in shop.files()) == (["base-rewritten"], False)
+
+
+@pytest.mark.parametrize(("failures", "merged"), [(1, 1), (2, 0)])
+def test_a_failed_check_is_run_again_once(fleet, failures, merged):
+    count = fleet.root / "count"
+    shop = fleet.add_repo(
+        verify=f"! grep '\\[x' {BACKLOG} || {{ echo >> {count}; test $(wc -l < {count}) -gt {failures}; }}"
+    )
+    fleet.add_job()
+    assert codes(fleet.run("--no-sandbox")) == ["check-failed"]
+    assert [fleet.run("--no-sandbox")["prs_merged"] for _ in range(2)] == [merged, 0]
+    assert (count.read_text(), len(shop.subjects())) == ("\n\n", 1 + merged)
+
+
+def test_a_squash_by_the_owner_counts_as_merged_after_the_branch_is_gone(fleet):
+    shop = fleet.add_repo(bare=False)
+    fleet.add_job(merges=False)
+    fleet.run()
+    shop.git("merge", "--squash", *shop.branches)
+    shop.commit({})
+    shop.git("branch", "-D", *shop.branches)
+    assert [event["kind"] for event in fleet.run()["events"]] == ["merged"]

@@ -206,3 +206,27 @@ def test_a_folder_inside_another_repo_is_no_control_repo(fleet):
     fleet.folder = fleet.folder / "inner"
     fleet.folder.mkdir()
     assert "not the top of a git repo" in fleet.loops("run", "polish", expect=2).stderr
+
+
+@pytest.mark.parametrize("has_remote", [True, False])
+def test_the_state_does_not_follow_the_owner_to_another_branch(fleet, has_remote):
+    fleet.add_job()
+    holder = fleet.add_remote() if has_remote else fleet.control
+    fleet.control.git("branch", "draft")
+    fleet.loops("--now", "2026-06-01T02:00Z", "tick")
+    fleet.control.git("switch", "draft")
+    fleet.loops("--now", "2026-06-01T03:00Z", "tick")
+    fleet.loops("--now", "2026-06-02T03:00Z", "tick")
+    assert len([path for path in holder.files() if path.startswith("runs/")]) == 2
+    assert (len(fleet.control.subjects("draft")), fleet.control.git("status", "-s")) == (1, "")
+
+
+def test_an_untracked_file_in_the_way_stops_the_push_and_an_unstaged_one_leaves_the_remote(fleet, remote):
+    head = remote.commit({"NOTES.md": "theirs"})
+    write_files(fleet.folder, {"NOTES.md": "mine", ".gitignore": "prompts/README.md\n"})
+    fleet.control.git("rm", "--cached", "prompts/README.md")
+    assert "NOTES.md" in commit_state(fleet, expect=1).stderr
+    assert remote.head == head
+    (fleet.folder / "NOTES.md").unlink()
+    commit_state(fleet)
+    assert ("prompts/README.md" in remote.files(), (fleet.folder / "prompts/README.md").exists()) == (False, True)

@@ -15,12 +15,35 @@ from loop_engine.errors import CannotStartError, LoopError
 
 TIMEOUT_SECONDS = 600
 OLDEST_VERSION = (2, 38)  # merge-tree --write-tree
+USUAL_DEFAULT_BRANCHES = ("main", "master", "trunk")
 FILE_MODE = "100644"
 ENGINE_NAME, ENGINE_EMAIL = "Loop Engine", "loop-engine@localhost"
 
 # A hook or a wrapper may have left these behind; they would point git at another repo.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
-_OPTIONS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "push.followTags=false")
+# Whatever the user's own config says.
+_SETTINGS = (
+    *("core.hooksPath=/dev/null", "core.fsmonitor=false", "push.followTags=false", "push.gpgSign=false"),
+    *("safe.bareRepository=all", "protocol.file.allow=always"),
+)
+_OPTIONS = tuple(word for setting in _SETTINGS for word in ("-c", setting))
+_SCRATCH_CONFIG = """
+[core]
+autocrlf = false
+eol = lf
+safecrlf = false
+excludesFile = /dev/null
+attributesFile = /dev/null
+splitIndex = false
+ignoreStat = false
+sparseCheckout = false
+[gc]
+auto = 0
+[maintenance]
+auto = false
+[apply]
+whitespace = nowarn
+"""
 
 
 class GitError(LoopError):
@@ -46,15 +69,15 @@ class Git:
 
     @classmethod
     def scratch(cls, path: Path) -> "Git":
-        """A new bare repo of our own, in which no attribute or ignore file of the user's changes any content."""
+        """A new bare repo of our own, which behaves the same whatever the user's git config says."""
         path.mkdir(parents=True)
         git = cls(path)
         git.run("init", "--quiet", "--bare", "--template=")
         (path / "info").mkdir()
-        (path / "info/attributes").write_text("* -text -filter -ident -working-tree-encoding !eol !diff !merge\n")
+        # A repo's own attributes still choose its line endings, but cannot name a program to run.
+        (path / "info/attributes").write_text("* -filter -ident -working-tree-encoding !diff !merge\n")
         with (path / "config").open("a") as config:
-            config.write("[core]\nautocrlf = false\nexcludesFile = /dev/null\n[gc]\nauto = 0\n")
-            config.write("[maintenance]\nauto = false\n[apply]\nwhitespace = nowarn\n")
+            config.write(_SCRATCH_CONFIG)
         return git
 
     def with_env(self, **env: str) -> "Git":

@@ -109,6 +109,16 @@ class Fleet:
         self.repos.append({key: value for key, value in entry.items() if value is not None})
         return repo
 
+    def connect(self, hub):
+        self.hub = hub
+        self.env |= {"GITHUB_API_URL": hub.url, "GITHUB_SERVER_URL": hub.url, "LOOPS_GITHUB_TOKEN": hub.token.value}
+
+    def add_hosted(self, name="acme/shop", files=None, keys=None, **fields):
+        """A target in the stand-in. `keys` go in the registry, and `fields` to the stand-in."""
+        owner, _, short = name.partition("/")
+        self.repos.append({"owner": owner, "name": short, "verify": ["sh check.sh"]} | (keys or {}))
+        return self.hub.add_repo(name, PROJECT | (files or {}), **{"ci": "sh check.sh"} | fields)
+
     def add_job(self, script=GOOD_EDIT, name="polish", **keys):
         """A backlog job whose agent is a shell script. It commits everything added so far."""
         self.settings["agents"][name] = {"command": ["sh", "-c", script]}

@@ -27,9 +27,10 @@ def launch(agent: Agent, env: Mapping[str, str], usd_left: float | None) -> Laun
 
 
 def read(finished: Finished) -> Answer:
-    if finished.stderr.startswith("bwrap: execvp") or (finished.exit_code == 127 and not finished.seconds):
-        return Answer("", Usage(), _missing(finished.stderr.removeprefix("bwrap: execvp").strip()))
     said = tail(finished.stderr or finished.stdout, 1000)
+    # 126 and 127 are a shell's way to say that it could not run a program.
+    if said.startswith("bwrap: execvp") or finished.exit_code in (126, 127):
+        return Answer("", Usage(), _missing(said.removeprefix("bwrap: execvp").strip() or "A program was not found"))
     failure = Reason("agent-failed", f"The agent exited with {finished.exit_code}. {said}".strip())
     return Answer(finished.stdout, Usage(agent_calls=1), failure if finished.exit_code else None)
 

@@ -94,6 +94,8 @@ class Builder:
             return checkout, None
         code, key = ("setup-failed", "setup") if failure.phase == "setup" else ("baseline-red", "verify")
         fix = f'Mend that, or correct its "{key}" in registry.json.'
+        if ".gitmodules" in self._base_files:
+            fix += ' Submodules are not checked out unless "setup" has `git submodule update --init`.'
         return checkout, Reason(code, f"Before any change, {failure.describe()}. {fix}")
 
     def _build(self, agents: list[Agent], checkout: Checkout | None) -> Worked:

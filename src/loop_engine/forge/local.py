@@ -13,7 +13,7 @@ from loop_engine.checks.recipe import recipe_for
 from loop_engine.forge.local_notes import NotesFile
 from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
-from loop_engine.git import Git, complaint
+from loop_engine.git import USUAL_DEFAULT_BRANCHES, Git, complaint
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import Check, Checks, Pull, RepoFacts, Squash
 from loop_engine.model.result import first_failure
@@ -40,12 +40,17 @@ class LocalForge:
             found = target.call("rev-parse", "--path-format=absolute", "--git-common-dir")
             if found.returncode != 0:
                 raise ForgeError(f'{repo.path} is no git repo ({complaint(found)}). Correct "path" in registry.json.')
+            if target.optional("config", "--get-regexp", r"^remote\..*\.promisor$"):
+                raise ForgeError(f"{repo.path} is a partial clone. Clone it again without --filter.")
             self._git_dirs[repo.key] = Path(found.stdout.decode().strip())
         return target
 
     def _notes(self, repo: Repo, change: Change) -> NotesFile:
+        return self._notes_of(repo, change.branch)
+
+    def _notes_of(self, repo: Repo, branch: str) -> NotesFile:
         self._target(repo)
-        return NotesFile(self._git_dirs[repo.key] / "loop-engine" / f"{quote(change.branch, safe='')}.json")
+        return NotesFile(self._git_dirs[repo.key] / "loop-engine" / f"{quote(branch, safe='')}.json")
 
     def refresh(self, repo: Repo) -> None:
         """Nothing is remembered that could go stale."""
@@ -64,13 +69,12 @@ class LocalForge:
     def _likely_defaults(self, repo: Repo, branches: list[str]) -> list[str]:
         target = self._target(repo)
         current = target.optional("symbolic-ref", "--quiet", "--short", "HEAD") or ""
-        usual = ["main", "master", "trunk"]
-        only = branches if len(branches) == 1 else []
-        if target.path == self._git_dirs[repo.key]:
-            return [current, *usual, *only]
+        if target.path == self._git_dirs[repo.key] and current in branches:
+            return [current]
         # In a work tree, HEAD is wherever the owner happens to be working.
         upstream = target.optional("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD") or ""
-        return [upstream.removeprefix("origin/"), *([current] * (current in usual)), *usual, current, *only]
+        owners = [branch for branch in branches if self._notes_of(repo, branch).read() is None]
+        return [upstream.removeprefix("origin/"), *USUAL_DEFAULT_BRANCHES, *(owners if len(owners) == 1 else [])]
 
     def read(self, repo: Repo, commit: str, path: str) -> bytes | None:
         return self._target(repo).read(commit, path)
@@ -85,7 +89,9 @@ class LocalForge:
         git, base = self.mirror(repo), self.facts(repo).head
         head = git.commit_at(f"refs/heads/{change.branch}")
         url = f"{repo.path}#{change.branch}"
-        if self._has_landed(git, change, head, base):
+        if head is None:  # git keeps the commits of a deleted branch for a while
+            git.call("fetch", "--quiet", "--no-tags", self.origin(repo), change.head)
+        if self._has_landed(git, change, head or git.commit_at(change.head), base):
             return Pull("merged", head or change.head, url)
         if head is None or (notes and notes.closed):
             return Pull("closed", head or change.head, url)
@@ -182,6 +188,10 @@ class LocalForge:
     def comment(self, repo: Repo, change: Change, topic: str, text: str) -> None:
         with self._notes(repo, change).edit() as notes:
             notes.comments[topic] = text
+
+    def rerun(self, repo: Repo, change: Change, failed: tuple[Check, ...]) -> None:
+        with self._notes(repo, change).edit() as notes:
+            notes.checked_with = ""
 
     def show_patch(self, repo: Repo, title: str, patch: bytes) -> str:
         self._target(repo)

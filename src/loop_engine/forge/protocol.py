@@ -5,7 +5,7 @@ from typing import Protocol
 from loop_engine.errors import LoopError
 from loop_engine.git import Git
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Checks, Pull, RepoFacts, Squash
+from loop_engine.model.hosting import Check, Checks, Pull, RepoFacts, Squash
 from loop_engine.model.state import Change
 
 
@@ -49,6 +49,8 @@ class Forge(Protocol):
     def label(self, repo: Repo, change: Change, name: str, present: bool) -> None: ...
 
     def comment(self, repo: Repo, change: Change, topic: str, text: str) -> None: ...
+
+    def rerun(self, repo: Repo, change: Change, failed: tuple[Check, ...]) -> None: ...
 
     def show_patch(self, repo: Repo, title: str, patch: bytes) -> str:
         """Returns where the owner finds it."""

@@ -6,7 +6,7 @@ from datetime import datetime
 from loop_engine.gate.policy import Policy
 from loop_engine.model.config import Repo
 from loop_engine.model.diff import Diff
-from loop_engine.model.hosting import Checks, Pull
+from loop_engine.model.hosting import Check, Checks, Pull
 from loop_engine.model.state import Change
 
 
@@ -32,3 +32,12 @@ class Facts:
     checks: Checks | None  # None: they could not be read
     policy: Policy
     now: datetime
+    stowaways: bool = False  # the branch has commits that are neither ours nor on the default branch
+
+    @property
+    def counted_checks(self) -> list[Check]:
+        """Those of an outdated head say nothing, and will run again."""
+        reported, ignored = self.checks.reported if self.checks and not self.behind else (), self.policy.checks.ignore
+        return [
+            each for each in reported if each.head == self.pull.head and not {each.name, each.workflow} & {*ignored}
+        ]

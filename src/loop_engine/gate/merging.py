@@ -48,26 +48,18 @@ def touches_reserved_paths(facts: Facts) -> Iterator[Reason]:
 
 
 def conflicts(facts: Facts) -> Iterator[Reason]:
+    if facts.stowaways and facts.pull.head == facts.change.head:
+        yield Reason("base-rewritten", "It would bring back commits that were taken off the default branch.")
     for path in facts.behind.conflicts if facts.behind else ():
         yield Reason("conflict", f"{path} conflicts with the default branch.", path)
     for path in facts.behind.lost_edits if facts.behind else ():
         yield Reason("item-changed", f"Its line in {path} was ticked, reworded or removed meanwhile.", path)
 
 
-def _counted_checks(facts: Facts) -> list[tuple[str, str]]:
-    """Checks of an outdated head say nothing, and will run again."""
-    checks = facts.checks.reported if facts.checks and not facts.behind else ()
-    return [
-        (check.name, check.state)
-        for check in checks
-        if check.head == facts.pull.head and check.name not in facts.policy.checks.ignore
-    ]
-
-
 def red_checks(facts: Facts) -> Iterator[Reason]:
-    for name, state in _counted_checks(facts):
-        if state == "failed":
-            yield Reason("check-failed", f'The check "{name}" failed.')
+    for check in facts.counted_checks:
+        if check.state == "failed":
+            yield Reason("check-failed", f'The check "{check.name}" failed.')
 
 
 def not_green_yet(facts: Facts) -> Iterator[Reason]:
@@ -78,7 +70,7 @@ def not_green_yet(facts: Facts) -> Iterator[Reason]:
     if facts.checks is None:
         yield Reason("checks-unreadable", "Its checks cannot be read.")
         return
-    checks = _counted_checks(facts)
+    checks = [(check.name, check.state) for check in facts.counted_checks]
     yield from (
         Reason("check-pending", f'The check "{name}" has not finished.') for name, s in checks if s == "pending"
     )

@@ -32,13 +32,17 @@ def following(facts: Facts, verdict: Verdict) -> list[Effect]:
         return [effects.Merge(repo, change, facts.base, Squash(facts.pull.title, credit, facts.policy.merge_method))]
     may_push = not facts.policy.why_no_writes and facts.pull.head == change.head
     if behind and behind.update and may_push and (verdict.decision == "wait" or behind.edits_clash):
-        return [
-            effects.Track(replace(change, next_head=behind.update)),
-            effects.Push(repo, change.branch, behind.update),
-            effects.Track(replace(change, head=behind.update, next_head=None)),
-            effects.Note(Event("updated", change.repo, change.task, change.url)),
-        ]
+        return effects.advancing(repo, change, behind.update, change.task)
+    failed = tuple(check for check in facts.counted_checks if check.state == "failed")
+    if failed and may_push and change.rerun_head != change.head and _was_red(change):
+        # Noted first: one re-run too few is better than re-running until a flaky test passes.
+        return [effects.Track(replace(change, rerun_head=change.head)), effects.Rerun(repo, change, failed)]
     return list(standing_still(facts, verdict))
+
+
+def _was_red(change: Change) -> bool:
+    """At an earlier look. Whatever broke the check in passing has then had time to clear."""
+    return any(reason.code == "check-failed" for reason in change.reasons)
 
 
 def standing_still(facts: Facts, verdict: Verdict) -> Iterator[Effect]:

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Squash
-from loop_engine.model.state import Change, Event, Need, Skipped
+from loop_engine.model.hosting import Check, Squash
+from loop_engine.model.state import Change, Event, Evidence, Need, Skipped
 
 # Outward: these reach a target.
 
@@ -68,6 +68,15 @@ class Comment:
 
 
 @dataclass(frozen=True)
+class Rerun:
+    """Run the failed checks again."""
+
+    repo: Repo
+    change: Change
+    failed: tuple[Check, ...]
+
+
+@dataclass(frozen=True)
 class ShowPatch:
     """Put a patch where the owner can read it and nothing runs it, then raise `need` with its address."""
 
@@ -88,7 +97,19 @@ class CreateRepo:
 
 @dataclass(frozen=True)
 class Track:
+    """Dropped if the change has ended or has another head by now, since it was then judged on stale facts."""
+
     change: Change
+
+
+@dataclass(frozen=True)
+class Advance:
+    """A new head of ours: announced before it is pushed, so that it is never taken for a person's."""
+
+    task: str
+    commit: str
+    pushed: bool
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True)
@@ -137,9 +158,19 @@ class WriteReport:
     text: str
 
 
-Outward = Push | Open | Merge | Close | DeleteBranch | Label | Comment | ShowPatch | CreateRepo
-Inward = Track | Forget | Note | Skip | Unskip | MoveCursor | Raise | Clear | WriteReport
+Outward = Push | Open | Merge | Close | DeleteBranch | Label | Comment | Rerun | ShowPatch | CreateRepo
+Inward = Track | Advance | Forget | Note | Skip | Unskip | MoveCursor | Raise | Clear | WriteReport
 Effect = Outward | Inward
+
+
+def advancing(repo: Repo, change: Change, commit: str, by: str, evidence: Evidence | None = None) -> list[Effect]:
+    """Push a further commit to an open change, for the task `by`."""
+    return [
+        Advance(change.task, commit, pushed=False),
+        Push(repo, change.branch, commit),
+        Advance(change.task, commit, pushed=True, evidence=evidence),
+        Note(Event("updated", change.repo, by, change.url)),
+    ]
 
 
 def kind_of(effect: Effect) -> str:

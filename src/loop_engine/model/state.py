@@ -40,6 +40,7 @@ class Change:
     decision: Decision = "wait"
     reasons: tuple[Reason, ...] = ()
     labelled: bool = False  # the hold label is ours to take off
+    rerun_head: str | None = None  # whose failed checks have had their one re-run
     waiting_since: datetime | None = None
 
 

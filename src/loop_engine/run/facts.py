@@ -13,6 +13,8 @@ from loop_engine.model.hosting import Checks, Pull
 from loop_engine.model.state import Change
 from loop_engine.model.task import Edit
 
+OWN_COMMIT = "Loop-Run: "  # a trailer on each commit that we put on a branch
+
 
 def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pull, now: datetime) -> Facts:
     default = forge.facts(repo)
@@ -22,8 +24,21 @@ def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pul
     behind = None if fork == base else _behind(git, change, pull.head, base, fork)
     # The local forge's CI runs the branch's code, which is for us to do only while the code is ours.
     checks = forge.checks(repo, change, pull.head, base) if not behind and pull.head == change.head else Checks()
+    stowaways = bool(git.text("rev-list", "-1", "--invert-grep", f"--grep=^{OWN_COMMIT}", f"{base}..{pull.head}"))
     policy = policy_for(control, change.job, repo, now)
-    return Facts(repo, change, pull, default.branch, base, read_diff(git, fork, pull.head), behind, checks, policy, now)
+    return Facts(
+        repo,
+        change,
+        pull,
+        default.branch,
+        base,
+        read_diff(git, fork, pull.head),
+        behind,
+        checks,
+        policy,
+        now,
+        stowaways,
+    )
 
 
 def with_edits(git: Git, tree: str, edits: tuple[Edit, ...]) -> tuple[str, tuple[str, ...]]:
@@ -47,5 +62,5 @@ def _behind(git: Git, change: Change, head: str, base: str, fork: str) -> Behind
     tree, lost = with_edits(git, merged.tree, change.edits)
     if merged.conflicts or lost:
         return Behind(conflicts=merged.conflicts, lost_edits=lost)
-    update = git.commit(tree, [head, base], "Merge the default branch")
+    update = git.commit(tree, [head, base], f"Merge the default branch\n\n{OWN_COMMIT}{change.run}")
     return Behind(update, edits_clash=bool(git.merge(base, head).conflicts))

@@ -75,6 +75,8 @@ def _act(run: Run, effect: Outward) -> list[Inward]:
             forge.label(repo, effect.change, effect.name, effect.present)
         case effects.Comment():
             forge.comment(repo, effect.change, effect.topic, effect.text)
+        case effects.Rerun():
+            forge.rerun(repo, effect.change, effect.failed)
         case effects.ShowPatch():
             return [effects.Raise(replace(effect.need, url=forge.show_patch(repo, effect.title, effect.patch)))]
         case effects.CreateRepo():
@@ -88,9 +90,16 @@ def _apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
     state = draft.state
     match effect:
         case effects.Track(change):
-            # Another run may have ended the change since we read it. Only its own run can bring one into being.
-            if change.task in state.changes or (change.run == claim.run and change.url is None):
+            if stored := state.changes.get(change.task):
+                if stored.head == change.head:
+                    state.changes[change.task] = replace(change, next_head=stored.next_head)
+            elif change.run == claim.run and change.url is None:
                 state.changes[change.task] = change
+        case effects.Advance(task, commit, pushed, evidence):
+            if (stored := state.changes.get(task)) and pushed:
+                state.changes[task] = replace(stored, head=commit, next_head=None, evidence=evidence or stored.evidence)
+            elif stored:
+                state.changes[task] = replace(stored, next_head=commit)
         case effects.Forget(task):
             state.changes.pop(task, None)
         case effects.Note(event):

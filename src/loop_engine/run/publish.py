@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from loop_engine.agents.cli import PASSES_BY_ITSELF
 from loop_engine.checks.diff import read_diff
@@ -20,7 +19,7 @@ from loop_engine.model.result import Result, first_failure
 from loop_engine.model.state import Change, Event, Evidence, Need, Skipped
 from loop_engine.model.task import Task
 from loop_engine.run.claim import HaltedError, Run
-from loop_engine.run.facts import with_edits
+from loop_engine.run.facts import OWN_COMMIT, with_edits
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.perform import perform
 from loop_engine.run.recording import end_run
@@ -163,7 +162,7 @@ class _Publication:
         run, task, repo, claim = self._run, self._task, self._repo, self._run.claim
         templates = run.control.settings.pull_requests
         title = title_of(task, templates.title, run.job.name)
-        commit = git.commit(tree, start.parents, f"{title}\n\nLoop-Run: {claim.run}", when=claim.started)
+        commit = git.commit(tree, start.parents, f"{title}\n\n{OWN_COMMIT}{claim.run}", when=claim.started)
         evidence = Evidence(self._result.patch or "", self._result.verified, commit)
         todo: list[Effect]
         if task.lands == "new-repo":
@@ -176,12 +175,7 @@ class _Publication:
             change = run.control.state.changes.get(self._change_id)
             if change is None or change.head != task.base:
                 return "deferred", (Reason("change-moved", "The change that this adds to has moved on or ended."),)
-            todo = [
-                effects.Track(replace(change, next_head=commit)),
-                effects.Push(repo, change.branch, commit),
-                effects.Track(replace(change, head=commit, next_head=None, evidence=evidence)),
-                effects.Note(Event("updated", repo.key, task.id, change.url)),
-            ]
+            todo = effects.advancing(repo, change, commit, task.id, evidence)
         else:
             change = Change(
                 task=task.id,

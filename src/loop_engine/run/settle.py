@@ -1,6 +1,7 @@
 """The one merge path: ask the gate about an open change and perform what follows."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.gate import settling
@@ -17,6 +18,7 @@ from loop_engine.run.facts import gather
 from loop_engine.run.perform import perform
 from loop_engine.run.wording import pull_body
 
+KEPT_WITHOUT_ITS_REPO = timedelta(days=90)
 MAX_ROUNDS = 6  # a base that keeps moving is left to the next run
 
 
@@ -27,7 +29,8 @@ def settle_all(run: Run, only: Repo | None) -> None:
     for change in list(run.control.state.changes.values()):
         repo = run.control.registry.find(change.repo)
         if repo is None:
-            bookkeeping += [effects.Clear(settling.need_key(change)), effects.Forget(change.task)]
+            # The repo may come back, and its task must not then get a second change.
+            bookkeeping += [effects.Forget(change.task)] * (run.now - change.since > KEPT_WITHOUT_ITS_REPO)
         elif change.run not in busy and only in (None, repo):
             try:
                 bookkeeping += _settle(run, repo, change.task)
@@ -51,7 +54,7 @@ def _settle(run: Run, repo: Repo, task: str) -> list[Effect]:
                 return _wait(facts, refusal)
             continue
         perform(run, todo)
-        if facts:
+        if facts and not isinstance(todo[-1], effects.Rerun):
             break
     return []
 
@@ -86,9 +89,13 @@ def _next_step(run: Run, repo: Repo, task: str) -> tuple[Facts | None, list[Effe
     if change.url is None:
         return None, _finish_opening(run, repo, change)
     pull = forge.pull(repo, change)
+    if pull.head not in (change.head, change.next_head):
+        run.refresh()  # another run may have pushed it since we read the state
+        if (change := run.control.state.changes.get(task)) is None:
+            return None, []
     if pull.head == change.next_head:
         change = replace(change, head=pull.head, next_head=None)
-        perform(run, [effects.Track(change)])
+        perform(run, [effects.Advance(task, pull.head, pushed=True)])
     if pull.state != "open":
         return None, list(settling.ending(repo, change, pull, run.now))
     facts = gather(forge, run.control, repo, change, pull, run.now)

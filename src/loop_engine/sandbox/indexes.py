@@ -53,14 +53,19 @@ class IndexSettings:
         self.paths = {path for path in named if os.path.exists(path)}
 
     def _usable_part(self, text: str) -> str:
-        """An npm login is kept only for a registry that the user has chosen: the default one's can publish."""
+        """A login is kept only for an index that these settings choose. Any other is there to publish with."""
+
+        def maven_server(found: re.Match[str]) -> str:
+            return found[0] if text.count(f"<id>{found[1]}</id>") > 1 else ""
+
+        text = re.sub(r"<server>.*?<id>(.*?)</id>.*?</server>", maven_server, text, flags=re.DOTALL)
         chosen = " ".join([*re.findall(r"registry\s*=\s*(\S+)", text), *self.env.values()])
 
         def usable(line: str) -> bool:
             if login := re.match(r"\s*(//[^/\s]+)/\S*:_", line):
-                return login[1] in chosen
+                return login[1] in chosen and "npmjs" not in login[1]
             setting = _SETTING.match(line)
-            return not (setting and _left_out(setting[1]))
+            return not (setting and _left_out(setting[1])) or line.rstrip().endswith(("[", "{", ":"))
 
         return "".join(filter(usable, text.splitlines(keepends=True)))
 

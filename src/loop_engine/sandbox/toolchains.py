@@ -21,7 +21,9 @@ _MANAGER_HOMES = {
 }
 _VERSION_CHOICES = ("PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "GOTOOLCHAIN", "LD_LIBRARY_PATH")
 _GLOBAL_VERSION_FILES = (".tool-versions",)
-_SIGNS_OF_AN_INSTALL = ("lib", "libexec", "pyvenv.cfg", "pkg/tool")
+# A folder with one of these is a toolchain through and through. Of any other, only the usual parts are shown.
+_SIGNS_OF_A_TOOLCHAIN = ("pyvenv.cfg", "conda-meta", "pkg/tool", "jmods", "lib/modules", "boot", "init.d", "Cellar")
+_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share")
 _INTERPRETER = re.compile(r"(python|node|ruby|perl|(ba|da|z)?sh)[\d.]*")
 
 
@@ -40,7 +42,7 @@ class Toolchains:
             self.env["PYTHONUSERBASE"] = str(home / ".local")
             self.paths.add(home / ".local/lib")
         for folder in (folder for folder in self.search_path if not in_system(folder)):
-            self.paths.add(self._install_of(folder) or folder)
+            self.paths.update(self._install_of(folder), [folder])
             with suppress(OSError):
                 for program in folder.iterdir():
                     self.paths.update(self._needed_by(program))
@@ -53,24 +55,28 @@ class Toolchains:
         script = next((word for word in arguments if not word.startswith("-")), "")
         named = [program, *([script] if _INTERPRETER.fullmatch(Path(program).name) else [])]
         files = [Path(name) for name in named if name.startswith("/") and os.path.isfile(name)]
-        return {path for file in files for path in (self._install_of(file.parent) or file, *self._needed_by(file))}
+        return {path for file in files for path in (file, *self._install_of(file.parent), *self._needed_by(file))}
 
     def _needed_by(self, program: Path) -> Iterator[Path]:
         """Follows links and #! lines out of the program's own folder."""
         for _ in range(10):
             if (target := _next_hop(program)) is None or in_system(target):
                 return
-            yield self._install_of(target.parent) or target
+            yield from (target, *self._install_of(target.parent))
             program = target
 
-    def _install_of(self, folder: Path) -> Path | None:
-        """The whole install that a folder of programs belongs to."""
+    def _install_of(self, folder: Path) -> list[Path]:
+        """What a folder of programs needs from around it."""
         if "node_modules" in folder.parts:
-            return Path(*folder.parts[: folder.parts.index("node_modules") + 1])
+            return [Path(*folder.parts[: folder.parts.index("node_modules") + 1])]
         root = folder.parent
-        shared = self._home.is_relative_to(root) or root == self._home / ".local"
-        is_install = any(os.path.exists(root / sign) for sign in _SIGNS_OF_AN_INSTALL)
-        return root if is_install and not shared and folder.name in ("bin", "sbin", "shims") else None
+        if folder.name not in ("bin", "sbin") or self._home.is_relative_to(root) or root == self._home / ".local":
+            return []
+        if any(os.path.exists(root / sign) for sign in _SIGNS_OF_A_TOOLCHAIN):
+            return [root]
+        return (
+            [root / part for part in _PARTS] if any(os.path.isdir(root / part) for part in ("lib", "libexec")) else []
+        )
 
 
 def in_system(path: Path) -> bool:

@@ -1,5 +1,7 @@
 """`commit-state`: the write function, with a three-way merge of the owner's edits as its change."""
 
+import os
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -49,11 +51,21 @@ def commit_hand_edits(store: Store, message: str, now: datetime) -> Committed:
         tree = _merged_tree(git, local, head, now) if head else git.tree_of(local)
         _refuse_new_errors(draft.files, CommitFiles(git, tree))
         draft.entries = git.changed(git.tree_of(head), tree)
+        _refuse_to_overwrite(store, git.changed(local, tree), git.entries(local))
         if last and head and not git.is_ancestor(last, head):
             draft.also_parent = last  # commits that were never pushed keep their history
         return list(draft.entries)
 
-    return Committed(store.write(message, change), [path for path in untracked if path not in new])
+    paths = store.write(message, change)
+    if git.commit_at("HEAD") != store.head().commit and git.names("diff", "-z", "--name-only", "HEAD"):
+        raise LoopError("Your edits were pushed, but this folder could not follow. Run `git stash` and `git pull`.")
+    return Committed(paths, [path for path in untracked if path not in new])
+
+
+def _refuse_to_overwrite(store: Store, incoming: Iterable[str], tracked: Container[str]) -> None:
+    """A folder that could not follow the push would merge its next edits from a stale base."""
+    if clashes := [path for path in incoming if path not in tracked and os.path.lexists(store.folder / path)]:
+        raise ConflictError(f"The remote has added {', '.join(clashes)}. Move your own file away, and try again.")
 
 
 def uncommitted_config(store: Store, head: CommitFiles) -> list[str]:
@@ -67,6 +79,9 @@ def _work_tree_commit(git: Git, parent: str | None, new: list[str]) -> str:
     paths = [*new, *git.names("diff", "-z", "--name-only", "--no-renames", git.tree_of(parent))]
     with git.index(parent) as scratch:
         scratch.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=null_separated(paths))
+        # `git rm --cached` leaves the file on disk.
+        unstaged = git.names("diff", "-z", "--cached", "--name-only", "--no-renames", "--diff-filter=D")
+        scratch.stage(dict.fromkeys(path for path in unstaged if path not in new))
         return git.commit(scratch.text("write-tree"), [parent] if parent else [], "Hand edits")
 
 

@@ -7,11 +7,12 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
-from loop_engine.git import Git, complaint
+from loop_engine.git import USUAL_DEFAULT_BRANCHES, Git, complaint
 from loop_engine.store import threeway
 from loop_engine.store.document import parse, render
 from loop_engine.store.draft import Draft
@@ -24,6 +25,7 @@ GitEnv = Mapping[str, str]
 MAX_TRIES = 30
 MAX_TRIES_WITH_NO_RIVAL = 4
 LOCK_WAIT_SECONDS = 300
+_BRANCH_SETTING = "loops.branch"
 _REFUSAL = re.compile(
     r"GH0\d\d|hook declined|protected branch|denied|refusing to allow|error: 40[13]|checked out branch", re.IGNORECASE
 )
@@ -49,14 +51,26 @@ class Store:
         self._checked_out = self.git.optional("symbolic-ref", "--quiet", "--short", "HEAD")
         remotes = self.git.text("remote").split()
         self.remote = "origin" if "origin" in remotes else next(iter(remotes), None)
-        self.branch = self._default_branch()
 
-    def _default_branch(self) -> str:
+    @cached_property
+    def branch(self) -> str:
+        """The default branch. The state must not follow the owner to whichever one they check out."""
         prefix = f"refs/remotes/{self.remote}/"
-        branch = (self.git.optional("symbolic-ref", "--quiet", f"{prefix}HEAD") or "").removeprefix(prefix)
-        if not (branch := branch or self._checked_out or ""):
-            raise CannotStartError(f"{self.folder} is on no branch. Finish any rebase there and `git switch` to one.")
-        return branch
+        if known := self.git.optional("symbolic-ref", "--quiet", f"{prefix}HEAD"):
+            return known.removeprefix(prefix)
+        listed = self.remote and self.online.optional("ls-remote", "--symref", self.remote, "HEAD", "refs/heads/*")
+        if listed and (default := re.match(r"ref: refs/heads/(\S+)\tHEAD", listed)):
+            return default[1]
+        branches = re.findall(r"refs/heads/(\S+)", listed or self.git.text("for-each-ref", "refs/heads"))
+        usual = [name for name in USUAL_DEFAULT_BRANCHES if name in branches]
+        chosen = self.git.optional("config", _BRANCH_SETTING)
+        if branch := chosen or next(iter(usual), None) or (branches[0] if len(branches) == 1 else None):
+            return branch
+        if self._checked_out and not branches:
+            return self._checked_out
+        raise CannotStartError(
+            f"Say which branch holds the state: `git -C {self.folder} config {_BRANCH_SETTING} NAME`."
+        )
 
     @property
     def online(self) -> Git:
@@ -65,7 +79,7 @@ class Store:
     def head(self) -> CommitFiles:
         """The files as they are now on the remote, or in the last commit where there is no remote."""
         with self._locked():
-            return CommitFiles(self.git, self._fetch() or self.git.commit_at("HEAD"))
+            return CommitFiles(self.git, self._fetch() or self._local_head())
 
     def write(self, message: str, change: Callable[[Draft], T]) -> T:
         """Apply `change` to the fresh head and publish it. After a lost race, do both again."""
@@ -75,7 +89,7 @@ class Store:
         with self._locked():
             head, unrivalled = self._fetch(), 0
             for number in range(MAX_TRIES):
-                draft = Draft(CommitFiles(self.git, head or self.git.commit_at("HEAD")))
+                draft = Draft(CommitFiles(self.git, head or self._local_head()))
                 answer = change(draft)
                 commit = self._commit(draft, message, must_publish=head is None)
                 if commit is None:
@@ -102,10 +116,13 @@ class Store:
             return parent if must_publish else None
         return self.git.commit(tree, list(filter(None, (parent, draft.also_parent))), message)
 
+    def _local_head(self) -> str | None:
+        return self.git.commit_at(f"refs/heads/{self.branch}")
+
     def _fetch(self) -> str | None:
         """None when the branch does not exist yet."""
         if self.remote is None:
-            return self.git.commit_at("HEAD")
+            return self._local_head()
         tracking = f"refs/remotes/{self.remote}/{self.branch}"
         for pause in (0.5, 2, 0):
             done = self.online.call(
@@ -120,9 +137,9 @@ class Store:
 
     def _publish(self, commit: str, draft: Draft) -> str | None:
         """What went wrong, if anything."""
-        if self.remote is None:
+        if self.remote is None and self._checked_out == self.branch:
             return self._catch_up(commit, draft)
-        done = self.online.call("push", "--quiet", self.remote, f"{commit}:refs/heads/{self.branch}")
+        done = self.online.call("push", "--quiet", self.remote or ".", f"{commit}:refs/heads/{self.branch}")
         if done.returncode != 0:
             return complaint(done)
         self._catch_up(commit, draft)  # a courtesy: the remote is the truth

@@ -19,7 +19,7 @@ from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.git import Git, complaint
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Checks, Pull, RepoFacts, Squash
+from loop_engine.model.hosting import Check, Checks, Pull, RepoFacts, Squash
 from loop_engine.model.markdown import fenced
 from loop_engine.model.state import Change
 
@@ -181,6 +181,20 @@ class GitHubForge:
         elif found["body"] != body:
             path = f"{issues}/comments/{found['id']}"
             self.api.write("PATCH", path, {"body": body}, look=lambda: look()["body"] == body)
+
+    def rerun(self, repo: Repo, change: Change, failed: tuple[Check, ...]) -> None:
+        for run in dict.fromkeys(check.run for check in failed if check.run):
+            self._rerun(f"{self._path(repo)}/actions/runs/{run}")
+
+    def _rerun(self, path: str) -> None:
+        before = self.api.get(path)
+        try:
+            if before["conclusion"] not in (None, "success"):
+                look = lambda: self.api.get(path)["run_attempt"] > before["run_attempt"]  # noqa: E731
+                self.api.write("POST", f"{path}/rerun-failed-jobs", {}, look=look)
+        except GitHubError as error:
+            if error.status != 403 or isinstance(error, RateLimitError):  # too old, or not ours to start: it stays red
+                raise
 
     def show_patch(self, repo: Repo, title: str, patch: bytes) -> str:
         path, marker = f"{self._path(repo)}/issues", f"<!-- loop-engine: patch {hashlib.sha256(patch).hexdigest()}"
