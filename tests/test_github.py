@@ -140,9 +140,11 @@ def test_a_bad_credential_says_what_to_do(fleet):
 def test_a_fine_grained_token_falls_back_and_says_what_is_unseen(fleet, hub):
     fleet.add_hosted("acme/green", private=True)
     scanned = fleet.add_hosted("acme/scanned", private=True)
-    hub.faults.before("POST", "*/scanned/pulls", lambda: [
-        scanned.add_check(scanned.git.rev(branch), "scan", "failure", app="scanner") for branch in scanned.branches
-    ])  # fmt: skip
+
+    def another_app_fails():
+        scanned.add_check(scanned.pulls[1].head, "scan", "failure", app="scanner")
+
+    hub.faults.before("POST", "*/scanned/pulls", lambda: hub.faults.before("POST", "/graphql", another_app_fails))
     fleet.env["LOOPS_GITHUB_TOKEN"] = hub.add_token("fine-grained").value
     fleet.add_job()
     record = fleet.run()

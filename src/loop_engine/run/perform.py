@@ -64,7 +64,8 @@ def _act(run: Run, effect: Outward) -> list[Inward]:
         case effects.Open():
             pull = forge.open(repo, effect.change, effect.title, effect.body)
             opened = Event("opened", repo.key, effect.change.task, pull.url)
-            return [effects.Track(replace(effect.change, number=pull.number, url=pull.url)), effects.Note(opened)]
+            change = replace(effect.change, number=pull.number, url=pull.url)
+            return [effects.Track(change), effects.Note(opened), effects.Clear(f"unwritable:{repo.key}")]
         case effects.Merge():
             forge.merge(repo, effect.change, effect.base, effect.squash)
         case effects.Close():

@@ -214,8 +214,6 @@ class _Publication:
             yield effects.Raise(Need(unfit, result.reason.code, text, key))
         elif result.attempts and not first_failure(result.baseline):
             yield effects.Clear(unfit)
-        if self._event("opened"):
-            yield effects.Clear(f"unwritable:{key}")
         if result.outcome == "deferred" and result.reason and result.reason.code not in PASSES_BY_ITSELF:
             # An agent that never ran cannot have quoted the target.
             about = key if result.attempts and self._run.session.keeps_secret(self._repo) else None
