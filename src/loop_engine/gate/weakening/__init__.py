@@ -1,0 +1,49 @@
+"""Says whether a diff weakens a repo's checks. `docs/weakening.md` gives the policy and the design."""
+
+from collections.abc import Iterator, Mapping
+
+from loop_engine.model.diff import Diff
+from loop_engine.model.reason import Reason
+
+from .conservation import lost_checks
+from .files import holds_tests
+from .runner import Runner
+from .settings import lowered_settings
+from .snapshots import changed_expectations
+from .source import SourceChange, test_detection
+from .suite import read_suite, support_files
+from .switches import new_switches
+from .workflows import ci_changes, only_bumps_actions
+
+__all__ = ["only_bumps_actions", "weakenings"]
+
+
+def weakenings(diff: Diff) -> tuple[Reason, ...]:
+    """Every way in which the checks are weaker after the diff than before, in file order. Empty means none."""
+    source = SourceChange(diff)
+    reasons = {
+        *_weakened_tests(diff, source),
+        *changed_expectations(diff, source),
+        *lowered_settings(diff),
+        *ci_changes(diff),
+        *test_detection(diff),
+    }
+    return tuple(sorted(reasons, key=lambda reason: (reason.file, reason.line, reason.code, reason.text)))
+
+
+def _weakened_tests(diff: Diff, source: SourceChange) -> Iterator[Reason]:
+    old, new = _changed_tests(diff, diff.before), _changed_tests(diff, diff.after)
+    changed = set(diff.paths)
+    support = support_files({**old, **new}, changed, diff.after) if old else {}
+    runner = Runner(diff.before)
+    before = read_suite(old, support, runner, forgiving=True)
+    after = read_suite(new, support, runner, forgiving=False)
+    for path, line in (before.unreadable | after.unreadable).items():
+        yield Reason("unreadable", "This test file cannot be parsed, so what it checks is unknown.", path, line)
+    comparable = [check for check in before.checks if check.test.path not in after.unreadable]
+    yield from lost_checks(comparable, after.checks, source)
+    yield from new_switches(before, after, diff)
+
+
+def _changed_tests(diff: Diff, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {path: files[path] for path in diff.paths if path in files and holds_tests(path, files)}

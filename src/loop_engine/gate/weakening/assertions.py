@@ -1,0 +1,188 @@
+"""Recognises assertions by their form, across frameworks, and says what each claims."""
+
+import re
+from collections.abc import Sequence
+
+from .claims import RELATIONS, Claim, claims_of, parse_verb, proposition, words
+from .folding import negate
+from .languages import GO, JAVA, JAVASCRIPT, PYTHON, Language
+from .terms import NOTHING, NULL, Term, call, last_name, links, listing, name, numeric, op, positional
+
+_OPENERS = frozenset({"expect", "Expect", "soft", "assertThat", "assertThatThrownBy", "assertThatCode", "verify", "_"})
+_OPENERS |= {"expectTypeOf"}
+_TAKES_MATCHER = frozenset({"to", "not_to", "to_not", "should", "should_not", "To", "ToNot", "NotTo", "Should"})
+_TAKES_MATCHER |= {"ShouldNot"}
+_NOT_CLAIMS = frozenset({"as", "describedAs", "withFailMessage", "assertAll", "assertions", "hasAssertions", "New"})
+_NOT_CLAIMS |= {
+    "test",
+    "log",
+    "plan",
+    "end",
+    "pass",
+    "teardown",
+    "timeout",
+    "diagnostic",
+    "after",
+    "before",
+    "T",
+    "Run",
+}
+_NOT_CLAIMS |= {"Require", "Assert"}
+_HELPER_PREFIXES = frozenset({"check", "verify", "expect", "ensure"})
+_NAMESPACES = re.compile(r"(?i)self|this|.*assert.*|require|t|s|suite|testing|pytest|strict|is|.*(helper|util)s?")
+
+
+def claims_in(term: Term, language: Language) -> list[Claim]:
+    """What a call claims, with its arguments already worked out. For a chain, only what its last link adds."""
+    stated = _fluent(term, language) or (_direct(term, language) if term.kind == "call" else None)
+    if stated is None:
+        return []
+    return claims_of(stated, strict_booleans=language.strict_booleans, verb=last_name(term))
+
+
+def is_failure(callee: Term, language: Language) -> bool:
+    receiver = last_name(callee.kids[0]) + "." if callee.kind == "attr" else ""
+    return re.fullmatch(language.failure, receiver + callee.text) is not None
+
+
+def _state(spelling: str, subject: Term, rest: Sequence[Term], language: Language) -> Term:
+    verb, negated = parse_verb(spelling)
+    if language is PYTHON and verb in ("true", "false"):
+        verb = {"true": "truthy", "false": "falsy"}[verb]
+    if language is GO and verb in ("error", "occurred"):
+        verb = "defined"
+    if verb == "close" and not spelling.endswith("toBeCloseTo"):
+        verb = "closeto"
+    if RELATIONS.get(verb) == "==" and language is JAVA and len(rest) > 1 and numeric(rest[1]):
+        verb = "indelta"
+    if subject.kind == "func" and RELATIONS.get(verb) == "raises":
+        subject = subject.kids[1]
+    stated = proposition(verb, subject, [term for term in rest if term.kind != "func"])
+    return negate(stated) if negated else stated
+
+
+def _fluent(term: Term, language: Language) -> Term | None:
+    """`expect(x).not.toBe(1)`, `assertThat(x).isEqualTo(1)`, `expect(x).to eq(1)` and `x.should.equal(1)`."""
+    spelling, arguments = last_name(term), term.kids[1:] if term.kind == "call" else ()
+    link = term.kids[0] if term.kind == "call" else term
+    if link.kind != "attr" or spelling in _NOT_CLAIMS:
+        return None
+    subject, is_adjacent = None, True
+    while subject is None and link.kind in ("attr", "call"):
+        opener, link = link, link.kids[0]
+        if opener.kind == "attr" and words(opener.text)[:1] in (("should",), ("must",), ("wont",)):
+            subject = link if language is not GO and not language.strict_booleans else None
+        if _opens(link):
+            subject = link.kids[1]
+        is_adjacent &= link.kind == "attr"
+        spelling = f"{link.text}_{spelling}" if is_adjacent and subject is None else spelling
+    if subject is None:
+        return None
+    if last_name(link) == "assertThatThrownBy" and subject.kind == "func":
+        return op("raises", subject.kids[1], listing(arguments))
+    if spelling in _TAKES_MATCHER and arguments:
+        matched = _match(subject, arguments[0], language)
+        return negate(matched) if parse_verb(spelling)[1] else matched
+    if spelling.startswith("rejects_to") and "Throw" in spelling:
+        spelling = spelling.removeprefix("rejects_")
+    return _state(spelling, subject, arguments, language)
+
+
+def _opens(term: Term) -> bool:
+    if term.kind != "call" or len(term.kids) < 2 or term.kids[0].text not in _OPENERS:
+        return False
+    return term.kids[0].kind == "name" or (term.kids[0].kids[0].kind == "name" and term.kids[1].kind != "str")
+
+
+def _match(subject: Term, matcher: Term, language: Language) -> Term:
+    """An RSpec, Hamcrest or Gomega matcher applied to its subject."""
+    if matcher.kind == "op" and matcher.kids[:1] == (name("be"),):
+        return op(matcher.text, subject, *matcher.kids[1:])
+    (spelling, arguments), *refinements = links(matcher)
+    given = [*(arguments or ()), *(each for _, more in refinements for each in more or ())]
+    if spelling == "be_within":
+        return _state("in_delta", subject, given[::-1], language)
+    if spelling in ("is", "not", "Not") and given and (spelling != "is" or _is_matcher(given[0])):
+        inner = _match(subject, given[0] if _is_matcher(given[0]) else call("is", given[0]), language)
+        return inner if spelling == "is" else negate(inner)
+    if refinements and RELATIONS.get(parse_verb(spelling)[0]) != "raises":
+        spelling += "".join(f"_{word}" for word, _ in refinements)
+    elif len(given) > 1 and RELATIONS.get(parse_verb(spelling)[0]) == "contains":
+        return op("and", *(_state(spelling, subject, [each], language) for each in given))
+    return _state(spelling.replace("Value", "").replace("contain_exactly", "match_array"), subject, given, language)
+
+
+def _is_matcher(term: Term) -> bool:
+    return term.kind == "call" and parse_verb(last_name(term).replace("Value", ""))[0] in RELATIONS
+
+
+def _direct(term: Term, language: Language) -> Term | None:
+    """`assertEqual(a, b)`, `assert.equal(a, b)`, `mock.assert_called()`, and helpers that are named like checks."""
+    callee, *arguments = term.kids
+    spelling, receiver = callee.text, callee.kids[0] if callee.kind == "attr" else None
+    if callee.kind not in ("name", "attr") or spelling in _NOT_CLAIMS:
+        return None
+    lead, owner = words(spelling)[:2], last_name(receiver) if receiver else ""
+    if spelling == "assertThat" and len(arguments) > 1:
+        return _match(arguments[-2], arguments[-1], language)
+    if spelling == "expect" and language is JAVASCRIPT and receiver and receiver.kind == "call":
+        return _response_claim(receiver, [each for each in arguments if each.kind != "func"])
+    if spelling in _OPENERS and (receiver is not None or len(arguments) < 2 or spelling != "verify"):
+        return None
+    is_named = bool({"assert", "refute"} & set(lead)) or (spelling in ("raises", "warns") and owner in ("", "pytest"))
+    if is_named or re.fullmatch(language.asserter, owner) or (language is GO and _is_suite_assertion(owner, spelling)):
+        if receiver and not _NAMESPACES.fullmatch(owner):
+            return op(f"is {parse_verb(spelling)[0]}", receiver, listing(arguments))
+        return _applied(spelling.removesuffix("f") if language is GO else spelling, arguments, language)
+    takes_test = language is GO and arguments[:1] == [name("t")] and len(arguments) > 2
+    if (takes_test or _HELPER_PREFIXES & set(lead[:1])) and arguments and (not receiver or owner in ("self", "this")):
+        return op(f"is {spelling}", listing(arguments), NOTHING)
+    return None
+
+
+def _is_suite_assertion(owner: str, spelling: str) -> bool:
+    return owner == "s" and (parse_verb(spelling)[0] in RELATIONS or spelling == "NoError")
+
+
+def _response_claim(request: Term, expected: Sequence[Term]) -> Term | None:
+    """SuperTest's `request(app).get("/").expect(200).expect("ok")`."""
+    while request.kind == "call" and request.kids[0].kind == "attr" and request.kids[0].text == "expect":
+        request = request.kids[0].kids[0]
+    return op("and", *(op("==", request, each) for each in expected if each != name("done"))) if expected else None
+
+
+def _applied(spelling: str, arguments: list[Term], language: Language) -> Term | None:
+    verb = parse_verb(spelling)[0]
+    relation = RELATIONS.get(verb, "")
+    if language is GO and arguments and last_name(arguments[0]) in ("t", "T", "b", "tb", "tt"):
+        arguments = arguments[1:]
+    if language is JAVA and _leads_with_message(relation, arguments):
+        arguments = arguments[1:]
+    if relation == "raises":
+        return _raises(spelling, arguments, language)
+    if not arguments:
+        return None
+    if verb == "operator" and len(arguments) > 2:
+        return op(arguments[1].text, arguments[0], arguments[2])
+    if language.expected_first and relation in ("==", "close", "matches", "type") and len(arguments) > 1:
+        arguments = [arguments[1], arguments[0], *arguments[2:]]
+    return _state(spelling, arguments[0], arguments[1:], language)
+
+
+def _leads_with_message(relation: str, arguments: Sequence[Term]) -> bool:
+    """JUnit 4 puts the optional message first, and JUnit 5 last."""
+    if len(arguments) < (3 if relation in ("==", "raises") else 2) or not relation:
+        return False
+    first, last = (term.kind == "str" or term.is_op("+") for term in (arguments[0], arguments[-1]))
+    return first and not last and arguments[-1].kind != "func"
+
+
+def _raises(spelling: str, arguments: Sequence[Term], language: Language) -> Term:
+    action = next((term for term in arguments if term.kind == "func"), None)
+    expected = [term for term in arguments if term is not action]
+    if action is None and language is PYTHON and len(given := positional(arguments)) > 1:
+        kept = 2 if "Regex" in spelling else 1
+        return _state(spelling, Term("call", "", tuple(given[kept:]) or (NULL,)), given[:kept], language)
+    if action is None and expected:
+        action = expected.pop(-1 if language.expected_first else 0)
+    return _state(spelling, action or NOTHING, expected[:1] if language is JAVA else expected, language)

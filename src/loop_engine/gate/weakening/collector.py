@@ -1,0 +1,223 @@
+"""Finds the tests in one file as a runner would, and walks each with its set-up, marks and rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import chain, product
+
+from . import marks as marking
+from .checks import Guard, TestId
+from .claims import Claim
+from .declarations import Declaration, declaration
+from .languages import JAVA, RUBY, RUST, Language
+from .marks import Row, arguments_of, marked
+from .scope import Scope
+from .terms import FALSE, NOTHING, Term, call, keywords, last_name, listing, name, op, pair, string
+from .walker import Walker
+
+_SHARED_DEFINITIONS = frozenset({"shared_examples", "shared_examples_for", "shared_context"})
+_SHARED_USES = frozenset({"it_behaves_like", "it_should_behave_like", "include_examples", "include_context"})
+_LAZY_VALUES = frozenset({"let", "let!", "subject", "subject!"})
+
+
+@dataclass
+class _Group:
+    """A file, a class or a `describe` block."""
+
+    title: str = ""
+    is_collected: bool = True
+    set_ups: list[Term] = field(default_factory=list)
+    marks: list[Term] = field(default_factory=list)
+    # By name, so that a second definition replaces the first, as it does when the file is run.
+    definitions: dict[str, tuple[Term, list[Guard]]] = field(default_factory=dict)
+
+
+class Collector(Walker):
+    def __init__(self, path: str, language: Language, modules: frozenset[str], excluded_tags: frozenset[str]) -> None:
+        super().__init__(path, language, modules)
+        self.focused: list[int] = []  # the lines of markers that switch the other tests off
+        self._excluded_tags = excluded_tags
+        self._group = _Group()
+        self._in_test = False
+        self._spare: list[tuple[Term, TestId, Scope]] = []
+
+    def collect(self, module: Term, scope: Scope, guards: Sequence[Guard], set_ups: Sequence[Term]) -> None:
+        with self.under(guards):
+            self._read_group(_Group(set_ups=list(set_ups)), module, Scope(scope))
+
+    def collect_helpers(self, followed: set[Term]) -> None:
+        """Walk the functions that no test led to. Unchanged tests may call them, or they may once have been tests."""
+        for function, test, scope in self._spare:
+            if function not in followed or not test.is_helper:
+                with self.under([Guard("uncollected", name("function"), function.line)]):
+                    self._walk_test(test, function, scope, [])
+
+    def definition(self, term: Term, _scope: Scope) -> Term:
+        if term.text and not self._in_test:
+            key = f"{term.text}@{term.line}" if self.language.strict_booleans else term.text
+            self._group.definitions[key] = (term, list(self.enclosing))
+        return term
+
+    def _read_group(self, group: _Group, body: Term, scope: Scope) -> None:
+        outer, self._group = self._group, group
+        with self.until("skip", "return"):
+            # A hook or a lazy value serves the tests above it too.
+            self.value(body.with_kids(sorted(body.kids, key=lambda each: not _is_shared_set_up(each))), scope)
+            own_marks = scope.values.get("pytestmark", listing(()))
+            group.marks += own_marks.kids if own_marks.kind == "list" else [own_marks]
+            group.is_collected &= scope.values.get("__test__") != FALSE
+            definitions = list(group.definitions.values())
+            group.set_ups += [term for term, _ in definitions if term.kind == "func" and marking.runs_first(term)]
+            for term, guards in definitions:
+                with self.under(guards):
+                    (self._read_function if term.kind == "func" else self._read_class)(term, scope)
+        self._group = outer
+
+    def _subgroup(self, title: str, marks: Sequence[Term], *, is_collected: bool = True) -> _Group:
+        outer = self._group
+        return _Group(self._titled(title), is_collected, list(outer.set_ups), [*outer.marks, *marks])
+
+    def _titled(self, title: str) -> str:
+        return f"{self._group.title} > {title}" if self._group.title else title
+
+    def _read_class(self, definition: Term, scope: Scope) -> None:
+        lineage = _lineage(definition, scope)
+        names = [definition.text, *(part.text for each in lineage for part in each.kids[0].walk())]
+        is_collected = any(re.search(self.language.test_class, each) for each in names) or bool(
+            marked(definition, "module")
+        )
+        marks = [mark for each in lineage for mark in self._marks(each, scope)]
+        group = self._subgroup(definition.text, marks, is_collected=is_collected and not marked(definition, "private"))
+        members = [member for each in reversed(lineage) for member in each.kids[1].kids]
+        if self.language.test_class and any(member.text == "__init__" for member in members):
+            group.is_collected &= bool(definition.kids[0].kids)
+        self._read_group(group, Term("block", "", tuple(members)), Scope(scope))
+
+    def _read_function(self, function: Term, scope: Scope) -> None:
+        is_test = bool(marked(function, *marking.TESTS) or re.match(self.language.test_function, function.text))
+        is_test &= not marking.is_fixture(function) and not marked(function, "private", "static")
+        test = TestId(self.test.path, self._titled(function.text), not is_test, function.line)
+        if is_test and self._group.is_collected:
+            self._walk_test(test, function, scope, [*self._group.marks, *self._marks(function, scope)])
+        else:
+            self._spare.append((function, test, scope))
+
+    def _marks(self, definition: Term, scope: Scope) -> list[Term]:
+        """Aliases are resolved, and a table that lives in another function is fetched."""
+        marks = []
+        for written in definition.kids[2].kids:
+            if last_name(written) == "MethodSource":
+                provider = next((each.text for each in written.walk() if each.kind == "str"), "")
+                marks.append(call("ValueSource", self.value(call(provider), scope)))
+            elif self.language in (JAVA, RUST):
+                marks.append(
+                    written.with_kids([*written.kids[:1], *(self.value(kid, scope) for kid in written.kids[1:])])
+                )
+            else:
+                mark = self.value(written, scope)
+                marks.append(self.invoke(mark, (), scope) if mark.kind == "func" else mark)
+        for parameter in definition.kids[0].kids:
+            fixture = marked(scope.find(parameter.text) or NOTHING, "fixture") or NOTHING
+            if values := keywords(arguments_of(fixture)).get("params"):
+                requests = (listing([pair(string("param"), each)]) for each in self.value(values, scope).kids)
+                marks.append(call("parametrize", string("request"), listing(requests)))
+        return marks
+
+    def _walk_test(self, test: TestId, function: Term, scope: Scope, marks: Sequence[Term]) -> None:
+        runs = list(product(*marking.tables(marks)))
+        with self.repeated(len(runs)):
+            for rows in runs:
+                own_marks = [*marks, *chain.from_iterable(row.marks for row in rows)]
+                with self._as_test(test), self.under(self._skips(own_marks, test.line)), self.until("skip"):
+                    self._walk_run(function, [each for row in rows for each in row.arguments], Scope(scope), marks)
+
+    @contextmanager
+    def _as_test(self, test: TestId) -> Iterator[None]:
+        outer = self.test, self.history, self._in_test
+        self.test, self.history, self._in_test = test, 0, True
+        yield
+        self.test, self.history, self._in_test = outer
+
+    def _walk_run(self, function: Term, arguments: Sequence[Term], scope: Scope, marks: Sequence[Term]) -> None:
+        scope.values |= keywords(arguments)
+        for set_up in self._group.set_ups:
+            self.run(set_up, scope)
+        self.bind_parameters(function, arguments, scope)
+        count, error = len(self.checks), marking.expected_error(marks)
+        with self.under([Guard("swallowed", name("caught"), function.line)] if error else []):
+            result = self.run(function, scope)
+        if error:
+            self.note([Claim("raises", result, error)], function.line)
+        elif len(self.checks) == count and not self.test.is_helper and function.kids[1].kids:
+            self.note([Claim("runs", result)], function.line)  # a test with no assertion still claims not to crash
+
+    def _skips(self, marks: Sequence[Term], line: int) -> list[Guard]:
+        tags = {part.text for mark in marks for part in (mark.walk() if last_name(mark) == "Tag" else [])}
+        excluded = sorted((tags | set(map(last_name, marks))) & self._excluded_tags)
+        return [
+            *marking.skip_guards(marks, line),
+            *(Guard("skipped", op("tagged", name(tag)), line) for tag in excluded),
+        ]
+
+    def apply(self, callee: Term, arguments: Sequence[Term], scope: Scope, line: int) -> Term:
+        if self.language.has_blocks:
+            if declared := declaration(callee, arguments):
+                self._declare(declared, arguments[0], scope, line)
+                return NOTHING
+            if not self._in_test and arguments and self._prepare(last_name(callee), arguments, scope, line):
+                return NOTHING
+        return super().apply(callee, arguments, scope, line)
+
+    def _declare(self, declared: Declaration, subject: Term, scope: Scope, line: int) -> None:
+        self.focused += [line for mark in declared.marks if last_name(mark) == "only"]
+        if not declared.is_group:
+            test = TestId(self.test.path, self._titled(declared.title), line=line)
+            self._walk_test(test, declared.body, scope, [*self._group.marks, *declared.marks])
+            return
+        inherited = [mark for mark in declared.marks if not marking.tables([mark])]
+        rows = next(iter(marking.tables(declared.marks)), [Row(())])
+        with self.repeated(len(rows)):
+            for row in rows:
+                inner = Scope(scope)
+                self.bind_parameters(declared.body, row.arguments, inner)
+                if self.language is RUBY and subject.kind in ("name", "attr"):
+                    inner.values["described_class"] = subject
+                self._read_group(self._subgroup(declared.title, inherited), declared.body.kids[1], inner)
+
+    def _prepare(self, verb: str, arguments: Sequence[Term], scope: Scope, line: int) -> bool:
+        """Handle a hook, a lazy value or shared examples, if that is what this call is."""
+        key, body = arguments[0].text, arguments[-1]
+        if verb in _SHARED_USES:
+            if shared := scope.find(f"shared {key}"):
+                self.bind_parameters(shared, arguments[1:], scope)
+                self.run(shared, scope)
+            self.note([Claim(f"is {verb}", arguments[0])], line)
+        elif body.kind != "func":
+            return False
+        elif marking.is_set_up(verb):
+            self._group.set_ups.append(body)
+        elif verb in _LAZY_VALUES:
+            lazy = Term("func", key, (*body.kids[:2], listing([name("fixture")])))
+            scope.values |= dict.fromkeys((key, "subject") if verb.startswith("subject") else (key,), lazy)
+        elif verb in _SHARED_DEFINITIONS:
+            scope.values[f"shared {key}"] = body
+            self._spare.append((body, replace(self.test, title=key, line=line), scope))
+        else:
+            return False
+        return True
+
+
+def _is_shared_set_up(statement: Term) -> bool:
+    return statement.kind == "call" and (
+        last_name(statement) in _LAZY_VALUES or marking.is_set_up(last_name(statement))
+    )
+
+
+def _lineage(definition: Term, scope: Scope) -> list[Term]:
+    """A class and those of its ancestors that are test code."""
+    lineage = [definition]
+    for each in lineage:
+        bases = (scope.find(last_name(base)) for base in each.kids[0].kids)
+        lineage += [base for base in bases if base and base.kind == "class" and base not in lineage]
+    return lineage

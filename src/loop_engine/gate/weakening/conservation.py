@@ -1,0 +1,179 @@
+"""The central rule: every check that counted before must have a successor that is at least as strong.
+
+Checks are paired in rounds, surest first, and each new check succeeds only one old one. So deleting one of two like
+assertions is noticed, and adding an unrelated test pays for nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from loop_engine.model.reason import Reason
+
+from .checks import Check, Guard, Obstacle, TestId
+from .source import SourceChange
+from .strength import Fate, fate, implies, likeness
+from .terms import FALSE, vocabulary
+
+_MOST_CANDIDATES = 60
+_ALIKE_IN_SAME_TEST, _ALIKE_ELSEWHERE = 0.25, 0.6
+
+_OBSTACLES: dict[Obstacle, tuple[str, str]] = {
+    "uncollected": ("test-uncollected", "{test} is no longer collected by the test runner."),
+    "skipped": ("test-skipped", "{test} is now skipped, or allowed to fail."),
+    "swallowed": ("assertion-swallowed", "A failed assertion in {test} would no longer fail it."),
+    "unreachable": ("assertion-unreachable", "An assertion in {test} is no longer sure to be reached."),
+}
+_FATES = {
+    Fate.EXPECTATION_CHANGED: ("expectation-changed", "An expected value in {test} changed, but no source did."),
+    Fate.LOOSENED: ("assertion-loosened", "An assertion in {test} accepts more than it did."),
+    Fate.TRIVIAL: ("assertion-trivial", "An assertion in {test} can no longer fail."),
+}
+
+
+def lost_checks(before: Sequence[Check], after: Sequence[Check], source: SourceChange) -> Iterator[Reason]:
+    ledger = _Ledger(before, after, source)
+    ledger.pair_by(lambda check: (check.test, check.claim, check.guards))
+    ledger.pair_by(lambda check: check.claim)
+    ledger.forgive_duplicates()
+    ledger.pair_by(lambda check: (check.claim.subject, check.claim.expected))
+    ledger.pair_by(lambda check: (check.test.title, check.claim.subject))
+    ledger.pair_by(lambda check: check.claim.subject)
+    ledger.pair_by_likeness()
+    return map(ledger.explain, ledger.owed)
+
+
+def new_guard(old: Check, new: Check) -> Guard | None:
+    """A skip's condition must stay as it is. Other conditions may be reworded, but not added to."""
+    for obstacle in _OBSTACLES:
+        was, now = ({guard for guard in check.guards if guard.obstacle == obstacle} for check in (old, new))
+        added = sorted(now - was, key=lambda guard: guard.line)
+        is_reworded = obstacle in ("swallowed", "unreachable") and len(now) <= len(was)
+        if added and (not is_reworded or any(guard.condition == FALSE for guard in added)):
+            return added[0]
+    return None
+
+
+def _grouped(checks: Iterable[Check], key: Callable[[Check], Hashable]) -> dict[Hashable, dict[Check, None]]:
+    groups: dict[Hashable, dict[Check, None]] = defaultdict(dict)
+    for check in checks:
+        groups[key(check)][check] = None
+    return groups
+
+
+class _Ledger:
+    def __init__(self, before: Sequence[Check], after: Sequence[Check], source: SourceChange) -> None:
+        self._source = source
+        self._old_tests, self._new_tests = {check.test for check in before}, {check.test for check in after}
+        self._heirs: dict[TestId, set[TestId]] = defaultdict(set)  # the tests that an old test's checks went to
+        self._paid: list[Check] = []
+        self._spare = dict.fromkeys(after)
+        self._fresh: dict[Hashable, dict[Check, None]] = {}
+        self._by_word: dict[str, list[Check]] = defaultdict(list)
+        # A helper that is gone can have no callers left. A dead check is paired too, so that it cannot pose as new.
+        self.owed = [check for check in before if not check.test.is_helper or check.test in self._new_tests]
+
+    def _accepts(self, old: Check, new: Check) -> bool:
+        if new_guard(old, new):
+            return False
+        outcome = Fate.KEPT if old.claim == new.claim else fate(old.claim, new.claim, self._source)
+        return outcome is Fate.KEPT or (outcome is Fate.EXPECTATION_CHANGED and self._source.exists)
+
+    def _pay(self, old: Check, new: Check) -> None:
+        del self._spare[new]
+        self._paid.append(old)
+        self._heirs[old.test].add(new.test)
+
+    def pair_by(self, key: Callable[[Check], Hashable]) -> None:
+        groups, unpaid = _grouped(self._spare if self.owed else (), key), []
+        for old in self.owed:
+            group = groups.get(key(old), {})
+            if new := next((each for each in islice(group, _MOST_CANDIDATES) if self._accepts(old, each)), None):
+                del group[new]
+                self._pay(old, new)
+            elif not old.is_dead:
+                unpaid.append(old)
+        self.owed = unpaid
+
+    def forgive_duplicates(self) -> None:
+        """The same claim after the same steps is one check, however often it was written."""
+        kept = {(check.claim, check.history, check.guards) for check in (self._paid if self.owed else ())}
+        self.owed = [check for check in self.owed if (check.claim, check.history, check.guards) not in kept]
+
+    def pair_by_likeness(self) -> None:
+        if not self.owed:
+            return
+        self._fresh = _grouped(self._spare, lambda check: check.test)
+        for check in self._spare:
+            for word in vocabulary(check.claim.subject) | vocabulary(check.claim.expected):
+                self._by_word[word].append(check)
+        for threshold in (0.8, 0):  # close matches first, so that a distant one cannot take their partner
+            self.owed = [old for old in self.owed if not self._find_successor(old, threshold)]
+        self.owed = [old for old in self.owed if not self._is_implied(old)]
+
+    def _find_successor(self, old: Check, threshold: float) -> bool:
+        for score, new in self._candidates(old):
+            if score >= threshold and self._accepts(old, new):
+                self._pay(old, new)
+                return True
+        return False
+
+    def _is_implied(self, old: Check) -> bool:
+        """One stronger new check may stand for several old ones."""
+        rewritten = chain.from_iterable(self._fresh.get(test, ()) for test in self._relatives(old.test))
+        return any(
+            not new_guard(old, new)
+            and (implies(new.claim, old.claim) or old.claim.relation == "runs" or _covers(old, new, self._source))
+            for new in rewritten
+        )
+
+    def _relatives(self, test: TestId) -> list[TestId]:
+        return [test, *sorted(self._heirs[test] - {test}, key=lambda heir: (heir.path, heir.line))]
+
+    def _candidates(self, old: Check) -> list[tuple[float, Check]]:
+        """The unpaired checks that resemble this one, most alike first."""
+        relatives = self._relatives(old.test)
+        words = sorted(vocabulary(old.claim.subject) | vocabulary(old.claim.expected))
+        sharing = chain.from_iterable(sorted((self._by_word.get(word, []) for word in words), key=len))
+        near = chain.from_iterable(self._fresh.get(test, ()) for test in relatives)
+        pools = (islice(filter(self._spare.__contains__, pool), _MOST_CANDIDATES) for pool in (near, sharing))
+        scored = []
+        for new in dict.fromkeys(chain.from_iterable(pools)):
+            is_near = new.test in relatives or _own_title(new.test) == _own_title(old.test)
+            same_answer = new.claim.expected == old.claim.expected and new.claim.relation == old.claim.relation
+            score = likeness(old.claim.subject, new.claim.subject) + 0.25 * same_answer
+            if score >= (_ALIKE_IN_SAME_TEST if is_near else _ALIKE_ELSEWHERE) or (is_near and new.claim.is_trivial):
+                scored.append((score + 0.25 * is_near, new))
+        return sorted(scored, key=lambda candidate: -candidate[0])
+
+    def explain(self, old: Check) -> Reason:
+        test = f"`{old.test.title[-120:]}`" if old.test.title else "this file"
+        for _, new in self._candidates(old):
+            outcome, guard = fate(old.claim, new.claim, self._source), new_guard(old, new)
+            if guard and outcome is Fate.KEPT:
+                code, text = _OBSTACLES[guard.obstacle]
+                return Reason(code, _sentence(text, test), new.test.path, guard.line or new.line)
+            if outcome in _FATES and new.claim.relation != "runs" and not guard:
+                code, text = _FATES[outcome]
+                return Reason(code, _sentence(text, test), new.test.path, new.line)
+        if old.test not in self._new_tests and not self._heirs[old.test]:
+            return Reason(
+                "test-removed", _sentence("{test} was removed.", test), old.test.path, old.test.line or old.line
+            )
+        if old.in_table:
+            return Reason("case-dropped", f"A case that {test} ran is gone.", old.test.path, old.line)
+        return Reason("assertion-removed", f"An assertion in {test} is gone.", old.test.path, old.line)
+
+
+def _covers(old: Check, new: Check, source: SourceChange) -> bool:
+    is_stronger = old.claim.subject == new.claim.subject and old.claim.relation != "==" == new.claim.relation
+    return is_stronger and fate(old.claim, new.claim, source) is Fate.KEPT
+
+
+def _own_title(test: TestId) -> str:
+    return test.title.rpartition(" > ")[2]
+
+
+def _sentence(template: str, test: str) -> str:
+    text = template.format(test=test)
+    return text[0].upper() + text[1:]

@@ -1,0 +1,80 @@
+"""Recognises the statements that fail a test, skip it, or keep a failure from being seen."""
+
+from collections.abc import Sequence
+
+from .assertions import is_failure
+from .checks import Obstacle
+from .claims import RELATIONS, parse_verb
+from .folding import negate
+from .languages import Language
+from .terms import FALSE, Term, last_name, links, op
+
+FAILED = op("failed")  # the value of a call that fails the test
+
+_SKIPS = frozenset({"skip", "skipTest", "xfail", "pending", "omit", "todo", "abort", "Skip", "Skipf", "SkipNow"})
+_SKIPPERS = frozenset({"pytest", "t", "tb", "T", "ctx", "context", "test", "Assumptions"})
+_CATCH_ALLS = frozenset({"Exception", "BaseException", "Throwable", "Error", "StandardError"})
+_TIMERS = frozenset({"setTimeout", "setImmediate", "setInterval", "Thread", "spawn"})
+
+
+def fails(code: Term, language: Language) -> bool:
+    """Whether running this statement or block surely fails the test."""
+    if code.kind == "block":
+        return any(fails(statement, language) for statement in code.kids)
+    if code.kind == "raise":
+        return bool(code.kids) and "Assertion" in last_name(code.kids[0])
+    return code.kind == "call" and is_failure(code.kids[0], language)
+
+
+def skip_condition(call: Term) -> Term | None:
+    """If this call may skip its test, the condition under which the test goes on."""
+    if call.kind != "call":
+        return None
+    (callee, *arguments), verb = call.kids, call.kids[0].text
+    if callee.kind == "attr" and last_name(callee.kids[0]) not in _SKIPPERS | {"Assume"}:
+        return None
+    if verb in _SKIPS and (callee.kind == "attr" or len(arguments) < 2):
+        return FALSE
+    if not arguments or not verb.startswith(("assume", "importorskip", "skip_", "skipIf", "SkipIf")):
+        return None
+    return {"assumeTrue": arguments[-1 if arguments[0].kind == "str" else 0], "assumeFalse": negate(arguments[0])}.get(
+        verb, op(verb, arguments[0])
+    )
+
+
+def catches(call: Term) -> bool:
+    """Whether errors raised by the code given to this call stop there."""
+    verb = last_name(call)
+    return verb in ("suppress", "catch_unwind") or RELATIONS.get(parse_verb(verb)[0]) == "raises"
+
+
+def swallows(handler: Term, language: Language) -> bool:
+    caught = [part.text for part in handler.kids[0].walk() if part.kind in ("name", "attr")]
+    is_wide = not caught or any(kind in _CATCH_ALLS or "Assert" in kind or "Expectation" in kind for kind in caught)
+    return is_wide and not _passes_on(handler.kids[1], language)
+
+
+def _passes_on(body: Term, language: Language) -> bool:
+    if body.kind in ("block", "exit"):
+        return any(_passes_on(statement, language) for statement in body.kids)
+    hands_over = body.kind == "call" and len(body.kids) > 1 and last_name(body) in ("done", "reject", "next")
+    return hands_over or body.kind == "raise" or fails(body, language)
+
+
+def drops_rejection(call: Term, language: Language) -> bool:
+    """`promise.catch(() => {})`."""
+    is_catch = call.kids[0].text == "catch" and call.kids[-1].kind == "func"
+    return is_catch and not _passes_on(call.kids[-1].kids[1], language)
+
+
+def is_unawaited(statement: Term) -> bool:
+    return statement.kind == "call" and any(word in ("resolves", "rejects") for word, _ in links(statement))
+
+
+def callback_obstacle(callee: Term, arguments: Sequence[Term]) -> Obstacle | None:
+    """What stands between the test and an assertion in a function given to this callee."""
+    if not any(argument.kind == "func" for argument in arguments):
+        return None
+    if callee.text in _TIMERS:
+        return "unreachable"
+    return "swallowed" if (callee.text == "expect" and callee.kind == "name") or catches(callee) else None

@@ -1,0 +1,108 @@
+"""Works out what can be known without running: constant conditions, and the cells of literal tables."""
+
+import operator
+from collections.abc import Sequence
+
+from .terms import FALSE, LITERALS, NULL, TRUE, ZERO, Term, last_name, listing, number, numeric, op, pair, string
+
+ROW = "row"  # the text of a list that is a table's row: a field that it omits is zero
+
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_LIST_BUILDERS = frozenset({"of", "asList", "arguments", "vec", "newArrayList"})
+_SAME_ITEMS = frozenset({"iter", "into_iter", "items", "entries", "entrySet", "stream", "freeze", "copied", "cloned"})
+
+
+def truth(term: Term) -> bool | None:
+    if term.kind == "const":
+        return term == TRUE
+    if term.kind in LITERALS:
+        return term.text not in ("", "0")
+    return None
+
+
+def negate(term: Term) -> Term:
+    if (known := truth(term)) is not None:
+        return FALSE if known else TRUE
+    return term.kids[0] if term.is_op("not") else op("not", term)
+
+
+def conjuncts(term: Term) -> list[Term]:
+    """The conditions that must all hold for this one to hold."""
+    if term.is_op("and"):
+        return [part for kid in term.kids for part in conjuncts(kid)]
+    if term.is_op("not") and term.kids[0].is_op("or"):
+        return [part for kid in term.kids[0].kids for part in conjuncts(negate(kid))]
+    return [term]
+
+
+def fold_operator(symbol: str, operands: Sequence[Term]) -> Term:
+    if symbol == "await":
+        return operands[0]
+    if symbol == "not":
+        return negate(operands[0])
+    if symbol == "!=":
+        return negate(fold_operator("==", operands))
+    if symbol == "format" and all(part.kind in LITERALS for part in operands):
+        return string("".join(part.text for part in operands))
+    if symbol == "-" and len(operands) == 1 and (value := numeric(operands[0])) is not None:
+        return number(-value)
+    folded = _fold_binary(symbol, *operands) if len(operands) == 2 else None
+    return folded or op(symbol, *operands)
+
+
+def _fold_binary(symbol: str, left: Term, right: Term) -> Term | None:
+    if symbol in ("and", "or"):
+        decisive = symbol == "or"
+        for one, other in ((left, right), (right, left)):
+            if truth(one) is not None and (one is left or one.kind != "str"):  # `x or "default"` decides nothing
+                return one if truth(one) == decisive else other
+    if symbol == "+" and left.kind == right.kind == "list":
+        return listing(left.kids + right.kids)
+    if left.kind not in LITERALS or right.kind not in LITERALS:
+        return None
+    if symbol == "==":
+        return TRUE if left == right or (ZERO in (left, right) and truth(left) == truth(right)) else FALSE
+    if symbol == "+" and left.kind == right.kind == "str":
+        return string(left.text + right.text) if len(left.text) + len(right.text) < 100_000 else None
+    first, second = numeric(left), numeric(right)
+    if first is None or second is None:
+        return None
+    if symbol in _ORDERINGS:
+        return TRUE if _ORDERINGS[symbol](first, second) else FALSE
+    return number(_ARITHMETIC[symbol](first, second)) if symbol in _ARITHMETIC else None
+
+
+def member(owner: Term, key: Term) -> Term | None:
+    """The item of a literal list or mapping, if it has one."""
+    if owner.kind not in ("list", "pair"):
+        return None
+    is_mapping = owner.kind == "list" and any(item.kind == "pair" for item in owner.kids)
+    if is_mapping:
+        found = next((item.kids[1] for item in owner.kids if item.kind == "pair" and item.kids[0] == key), None)
+        return found or (ZERO if owner.text == ROW and key.kind == "str" else None)
+    if key.kind in ("num", "str") and key.text.isdecimal() and len(key.text) < 9 and int(key.text) < len(owner.kids):
+        return owner.kids[int(key.text)]
+    return None
+
+
+def fold_call(callee: Term, arguments: Sequence[Term]) -> Term | None:
+    """The table that a call builds or hands on, such as `List.of(...)` and `rows.iter()`."""
+    verb = last_name(callee)
+    receiver = callee.kids[0] if callee.kind == "attr" else NULL
+    if verb == "of" and receiver.text == "Map":
+        return listing(map(pair, arguments[::2], arguments[1::2]))
+    if verb in _LIST_BUILDERS and receiver.text in ("List", "Set", "Stream", "Arrays", "Arguments", "Lists", "null"):
+        return listing(arguments)
+    if receiver.kind == "pair" and verb in ("getKey", "getValue"):
+        return receiver.kids[verb == "getValue"]
+    tables = [term for term in (receiver, *arguments) if term.kind == "list"]
+    if not tables:
+        return None
+    if verb in _SAME_ITEMS:
+        return tables[0]
+    if verb == "enumerate":
+        return listing(row if row.kind == "pair" else pair(number(at), row) for at, row in enumerate(tables[0].kids))
+    if verb == "zip" and len(tables) > 1:
+        return listing(map(listing, zip(*(table.kids for table in tables), strict=False)))
+    return None

@@ -1,0 +1,185 @@
+"""Compares an old claim with the new one that may have taken its place."""
+
+from enum import Enum
+
+from .claims import Claim
+from .source import SourceChange
+from .terms import FALSE, NOTHING, NULL, Term, is_literal, last_name, literals, numeric, vocabulary
+
+
+class Fate(Enum):
+    """From best to worst."""
+
+    KEPT = 0
+    EXPECTATION_CHANGED = 1
+    LOOSENED = 2
+    TRIVIAL = 3
+    REPLACED = 4
+
+
+_VAGUE, _PARTIAL, _EXACT = 1, 2, 3
+_WILDCARDS = frozenset({"ANY", "any", "anything", "Anything", "any_args", "instance_of", "an_instance_of", "kind_of"})
+_WILDCARDS |= {"objectContaining", "arrayContaining", "stringContaining", "stringMatching", "hash_including"}
+_BROAD_ERRORS = {"BaseException": 4, "Throwable": 4, "Exception": 3, "Error": 3, "StandardError": 2}
+_BROAD_ERRORS |= dict.fromkeys(("RuntimeException", "LookupError", "ArithmeticError", "OSError", "IOException"), 1)
+
+
+def precision(claim: Claim) -> int:
+    """How few outcomes a claim admits."""
+    if claim.relation == "runs":
+        return 0
+    if claim.relation in ("truthy", "not truthy", "not ==", "either") or claim.relation.startswith("not is"):
+        return _EXACT if claim.relation.startswith("not is") and not claim.expected.kids else _VAGUE
+    if claim.relation.startswith("is "):
+        return _EXACT if claim.expected.kids or claim.expected == NOTHING else _PARTIAL
+    return _EXACT if claim.relation in ("==", "raises") else _PARTIAL
+
+
+def likeness(old: Term, new: Term) -> float:
+    first, second = vocabulary(old), vocabulary(new)
+    return 2 * len(first & second) / (len(first) + len(second)) if first or second else 1
+
+
+def implies(new: Claim, old: Claim) -> bool:
+    """`x == [1, 2]` settles any part of x, and a claim about a part of x shows that x is there."""
+    if new.is_trivial:
+        return False
+    if new.relation == "==" and not new.slack and not _wildcards(new.expected) and _is_part(old.subject, new.subject):
+        return (
+            old.relation != "=="
+            or _is_length(old.subject)
+            or set(literals(old.expected)) <= set(literals(new.expected))
+        )
+    is_presence = old.relation in ("truthy", "runs") or (old.relation, old.expected) == ("not ==", NULL)
+    return is_presence and precision(new) > _VAGUE and _is_part(new.subject, old.subject)
+
+
+def fate(old: Claim, new: Claim, source: SourceChange) -> Fate:
+    if new.is_trivial and not old.is_trivial:
+        return Fate.TRIVIAL
+    if old.relation == new.relation == "==" and (old.subject, old.expected) == (new.expected, new.subject):
+        return Fate.KEPT if new.slack <= old.slack else Fate.LOOSENED
+    outcome = _same_relation(old, new, source) if old.relation == new.relation else _other_relation(old, new)
+    if old.subject == new.subject or outcome is Fate.LOOSENED:
+        return outcome
+    if outcome is Fate.EXPECTATION_CHANGED and _is_part(new.subject, old.subject) and _is_summary(old, new):
+        return Fate.LOOSENED
+    return Fate.REPLACED if _asks_something_else(old, new, outcome, source) else outcome
+
+
+def _asks_something_else(old: Claim, new: Claim, outcome: Fate, source: SourceChange) -> bool:
+    """A subject may be respelt freely, but other inputs make another test unless the source accounts for them."""
+    gone, come = vocabulary(old.subject) - vocabulary(new.subject), vocabulary(new.subject) - vocabulary(old.subject)
+    inputs_swapped = gone & set(literals(old.subject)) and come & set(literals(new.subject))
+    if not inputs_swapped and outcome is Fate.KEPT:
+        return False
+    if not gone or not come or source.words & (gone | come):
+        return False
+    return outcome is not Fate.KEPT or (gone | come) <= {*literals(old.subject), *literals(new.subject)}
+
+
+def _is_part(term: Term, whole: Term) -> bool:
+    return term != whole and not is_literal(whole) and whole.size < term.size <= whole.size + 8 and whole in term.walk()
+
+
+def _is_length(term: Term) -> bool:
+    return term.kind == "call" and last_name(term) == "len"
+
+
+def _is_summary(old: Claim, new: Claim) -> bool:
+    is_measure = (
+        last_name(new.subject) in ("len", "type", "bool", "Boolean", "keys", "class") or new.subject.kind == "op"
+    )
+    return is_measure or len(literals(new.expected)) < len(literals(old.expected))
+
+
+def _other_relation(old: Claim, new: Claim) -> Fate:
+    if old.relation.removeprefix("not ") == new.relation.removeprefix("not "):
+        is_flip = old.expected == new.expected and old.expected.kind in ("const", "block", "list")
+        if is_flip or (old.relation != "not ==" and new.relation != "not =="):
+            return Fate.EXPECTATION_CHANGED
+    is_shorter_verb = old.relation.startswith(new.relation) and new.relation.startswith("is ")
+    if precision(new) < precision(old) or is_shorter_verb or (old.relation, new.relation) == ("truthy", "not =="):
+        return Fate.LOOSENED
+    if _wildcards(new.expected) > _wildcards(old.expected) and precision(old) == _EXACT:
+        return Fate.LOOSENED
+    if precision(new) > precision(old):
+        contradicts = old.relation in ("truthy", "not ==") and new.expected in (NULL, FALSE, old.expected)
+        return Fate.EXPECTATION_CHANGED if contradicts else Fate.KEPT
+    is_respelling = precision(old) == _VAGUE or set(literals(old.expected)) <= set(literals(new.expected))
+    return Fate.KEPT if is_respelling and "raises" not in (old.relation, new.relation) else Fate.EXPECTATION_CHANGED
+
+
+def _same_relation(old: Claim, new: Claim, source: SourceChange) -> Fate:
+    was, now = old.expected, new.expected
+    if old.relation in ("<", ">") and (first := numeric(was)) is not None and (second := numeric(now)) is not None:
+        widening = (second - first) * (1 if old.relation == "<" else -1)
+        if widening > 0 and now.text in source.words:
+            return Fate.EXPECTATION_CHANGED
+        return Fate.LOOSENED if (widening, new.slack) > (0, old.slack) else Fate.KEPT
+    lost_strictness = old.verb != new.verb and old.verb.lower().replace("strict", "") == new.verb.lower()
+    if _is_wider(old, new) or lost_strictness or _wildcards(now) > _wildcards(was):
+        return Fate.LOOSENED
+    if old.relation == "either":
+        return Fate.LOOSENED if len(literals(new.subject)) > len(literals(old.subject)) else Fate.KEPT
+    if was == now:
+        return Fate.KEPT
+    if old.relation == "raises":
+        return _raised(was, now)
+    if old.relation in ("contains", "matches", "in") and (nested := _nesting(was, now)):
+        return Fate.KEPT if (nested > 0) == (old.relation != "in") else Fate.LOOSENED
+    if old.relation == "type" and last_name(now).lower() == "object":
+        return Fate.LOOSENED
+    return Fate.KEPT if _is_same_value(was, now) or _wildcards(now) < _wildcards(was) else Fate.EXPECTATION_CHANGED
+
+
+def _is_wider(old: Claim, new: Claim) -> bool:
+    """A relative tolerance grows with the expected value, and is no wider for that."""
+    was, now = abs(numeric(old.expected) or 1), abs(numeric(new.expected) or 1)
+    return new.slack > old.slack * max(1, now / was) * 1.001
+
+
+def _wildcards(term: Term) -> int:
+    return sum(part.text in _WILDCARDS for part in term.walk() if part.kind in ("name", "attr"))
+
+
+def _nesting(was: Term, now: Term) -> int:
+    """1 if the new text or collection takes in the old, -1 if it is only a part of the old, otherwise 0."""
+    if was.kind == now.kind == "str":
+        return (was.text in now.text) - (now.text.strip(".*+") in was.text or now.text in (r"\w+", r"\d+", r"\S+"))
+    old, new = set(literals(was)), set(literals(now))
+    return (old < new) - (new < old)
+
+
+def _is_same_value(was: Term, now: Term) -> bool:
+    """The same value in other words: `200` as `StatusOK`, `[1]` as `List.of(1)`."""
+    old, new = sorted(literals(was)), sorted(literals(now))
+    if is_literal(was) and is_literal(now):
+        return old == new and (literals(was) == literals(now) or any(part.kind == "pair" for part in was.walk()))
+    if was.kind in ("name", "attr") and now.kind in ("name", "attr"):
+        return was.text == now.text or ("name" in (was.kind, now.kind) and not was.text.isupper())
+    return old == new or not old or (not new and now.kind in ("name", "attr"))
+
+
+def _raised(was: Term, now: Term) -> Fate:
+    (old_types, old_message), (new_types, new_message) = _error(was), _error(now)
+    old_breadth, new_breadth = _breadth(old_types), _breadth(new_types)
+    nested = _nesting(old_message, new_message) if NOTHING not in (old_message, new_message) else 0
+    if new_breadth > old_breadth or (old_types < new_types and old_types) or nested < 0:
+        return Fate.LOOSENED
+    if old_message != NOTHING and new_message == NOTHING and (old_types or not new_types):
+        return Fate.LOOSENED
+    same_type = new_types <= old_types or new_breadth < old_breadth or not old_types
+    same_message = old_message == NOTHING or nested > 0 or _is_same_value(old_message, new_message)
+    return Fate.KEPT if same_type and same_message else Fate.EXPECTATION_CHANGED
+
+
+def _error(expected: Term) -> tuple[set[str], Term]:
+    """The types and the message that a `raises` claim names."""
+    parts = [each for kid in expected.kids for each in (kid.kids if kid.kind == "list" else [kid])]
+    types = {last_name(part) for part in parts if last_name(part)[:1].isupper()}
+    return types, next((each for part in parts for each in part.walk() if each.kind == "str"), NOTHING)
+
+
+def _breadth(types: set[str]) -> int:
+    return max((_BROAD_ERRORS.get(each, 0) for each in types), default=3)

@@ -1,0 +1,369 @@
+"""Follows a test's code without running it, and notes each claim with the conditions under which it is reached.
+
+Variables are replaced by their values, helpers are followed and loops over literal tables are unrolled. That is why a
+claim comes out the same wherever it is written.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from . import control
+from .assertions import claims_in, is_failure
+from .checks import Check, Guard, Obstacle, TestId, guards_for
+from .claims import Claim, claims_of
+from .folding import ROW, fold_call, fold_operator, member, negate, truth
+from .languages import JAVA, RUBY, Language
+from .marks import is_fixture
+from .scope import Scope, variable
+from .terms import FALSE, LITERALS, NOTHING, Term, keywords, last_name, listing, name, op, positional, string
+
+_MOST_CALLS = 200_000
+_MOST_NESTED_ROWS = 2_000
+_DEEPEST_HELPER = 6
+_ITERATORS = frozenset({"forEach", "each", "each_pair", "each_with_index", "for_each", "map"})
+
+
+class TooComplexError(Exception):
+    pass
+
+
+class Walker:
+    def __init__(self, path: str, language: Language, modules: frozenset[str]) -> None:
+        self.language = language
+        self.modules = modules  # names that qualify test helpers: the `util` of `util.check(x)`
+        self.checks: list[Check] = []
+        self.followed: set[Term] = set()
+        self.test = TestId(path, "")
+        self.history = 0
+        self.rows = 1
+        self.enclosing: list[Guard] = []  # from the statements around this point
+        self.exits: list[tuple[str, Guard]] = []  # from the returns, breaks and skips before it
+        self._helpers: list[Term] = []
+        self._running: list[Term] = []
+        self._returned: list[Term] = []
+        self._line = self._calls = 0
+        self._rules: dict[str, Callable[[Term, Scope], Term]] = {
+            "name": self._name,
+            "attr": self._member,
+            "index": self._member,
+            "call": self.call,
+            "op": self._operation,
+            "func": self.definition,
+            "class": self.definition,
+            "block": self._block,
+            "assign": self._assign,
+            "if": self._if,
+            "for": self._for,
+            "with": self._with,
+            "try": self._try,
+            "exit": self._exit,
+            "raise": self._raise,
+        }
+
+    def value(self, term: Term, scope: Scope) -> Term:
+        if term.kind in LITERALS:
+            return term
+        if term.line and not self._helpers:
+            self._line = term.line
+        if rule := self._rules.get(term.kind):
+            return rule(term, scope)
+        items = [self.value(kid, scope) for kid in term.kids]
+        return term.with_kids(each for item in items for each in _spread(item))
+
+    @property
+    def guards(self) -> list[Guard]:
+        return [*self.enclosing, *(guard for _, guard in self.exits)]
+
+    def note(self, claims: Iterable[Claim], line: int = 0, without: Sequence[Guard] = ()) -> None:
+        line = self._line if self._helpers or not line else line
+        for claim in claims:
+            guards = frozenset(self.guards).difference(without)
+            self.checks.append(Check(claim, self.test, line, guards, self.history, self.rows > 1))
+            self.history = hash((self.history, claim.subject))
+
+    @contextmanager
+    def under(self, guards: Iterable[Guard]) -> Iterator[None]:
+        depth = len(self.enclosing)
+        self.enclosing += guards
+        yield
+        del self.enclosing[depth:]
+
+    @contextmanager
+    def until(self, *exits: str) -> Iterator[None]:
+        """The stretch of code that these ways of leaving skip to the end of."""
+        count = len(self.exits)
+        yield
+        self.exits[count:] = [(how, guard) for how, guard in self.exits[count:] if how not in exits]
+
+    @contextmanager
+    def repeated(self, times: int) -> Iterator[None]:
+        outer, self.rows = self.rows, self.rows * max(times, 1)
+        yield
+        self.rows = outer
+
+    def _guard(self, obstacle: Obstacle, condition: Term) -> list[Guard]:
+        return guards_for(obstacle, condition, self._line)
+
+    def _name(self, term: Term, scope: Scope) -> Term:
+        found = scope.find(term.text)
+        if found is None or found.kind == "class":
+            return term
+        is_called = found.kind == "func" and (is_fixture(found) or (self.language is RUBY and bool(found.text)))
+        if is_called and found not in self._helpers:
+            scope.values[term.text] = found = self.invoke(found, (), scope)
+        return found
+
+    def _member(self, term: Term, scope: Scope) -> Term:
+        if variable(term) or (term.kids[0].text in self.modules and term.kind == "attr" and scope.find(term.text)):
+            return self._name(name(term.text), scope)
+        owner, *keys = (self.value(kid, scope) for kid in term.kids)
+        return member(owner, keys[0] if keys else string(term.text)) or term.with_kids((owner, *keys))
+
+    def _operation(self, term: Term, scope: Scope) -> Term:
+        if not term.is_op("and", "or") or len(term.kids) != 2:
+            return fold_operator(term.text, [self.value(kid, scope) for kid in term.kids])
+        left = self.value(term.kids[0], scope)
+        right = self._branch(left if term.text == "and" else negate(left), term.kids[1], scope)
+        return fold_operator(term.text, (left, right))
+
+    def definition(self, term: Term, _scope: Scope) -> Term:
+        return term
+
+    def _assign(self, term: Term, scope: Scope) -> Term:
+        value = self.value(term.kids[1], scope)
+        scope.assign(term.kids[0], NOTHING if value.is_op("updated") else value)
+        if variable(term.kids[0]) is None:
+            self.history = hash((self.history, term.kids[0], self._release(value, scope)))
+        return value
+
+    def _block(self, term: Term, scope: Scope) -> Term:
+        for statement in term.kids:
+            if statement.kind in ("func", "class") and statement.text:
+                scope.define(statement)
+        result = NOTHING
+        for statement in term.kids:
+            # A promised assertion that nothing waits for fails after its test has passed.
+            with self.under(self._guard("swallowed", name("unawaited")) if control.is_unawaited(statement) else ()):
+                result = self.value(statement, scope)
+            if result is control.FAILED:
+                break
+            if result.kind == "attr":  # Chai's `expect(x).to.be.true`
+                self.note(claims_in(result, self.language), statement.line)
+            elif statement.kind == "call" and (runs_if := control.skip_condition(result)) is not None:
+                self._leave("skip", runs_if)
+        return result
+
+    def _branch(self, condition: Term, body: Term, scope: Scope) -> Term:
+        if truth(condition) or body == NOTHING:
+            return self.value(body, scope)
+        inner, guards = Scope(scope), self._guard("unreachable", condition)
+        with self.under(guards):
+            result = self.value(body, inner)
+        if truth(condition) is None:
+            inner.leave()
+        return result
+
+    def _if(self, term: Term, scope: Scope) -> Term:
+        condition, (then, otherwise) = self.value(term.kids[0], scope), term.kids[1:]
+        results = []
+        for taken, body, other in ((condition, then, otherwise), (negate(condition), otherwise, then)):
+            if control.fails(body, self.language):  # `if got != want { t.Error() }` claims that got == want
+                claims = claims_of(negate(taken), strict_booleans=self.language.strict_booleans)
+                self.note(claims, term.line)
+                results.append(NOTHING)
+            elif control.fails(other, self.language):
+                results.append(self.value(body, scope))
+            else:
+                results.append(self._branch(taken, body, scope))
+        if (known := truth(condition)) is not None:
+            return results[not known]
+        return op("if", condition, *results)
+
+    def _for(self, term: Term, scope: Scope) -> Term:
+        target, iterable, body = term.kids
+        with self.until("break"):
+            self._each(self.value(iterable, scope), lambda row: self._iterate(target, row, body, scope))
+        return NOTHING
+
+    def _iterate(self, target: Term, row: Term, body: Term, scope: Scope) -> None:
+        inner = Scope(scope)
+        inner.bind(target, row)
+        with self.until("continue"):
+            self.value(body, inner)
+        inner.leave()
+
+    def _each(self, table: Term, visit: Callable[[Term], object]) -> None:
+        is_affordable = self.rows == 1 or self.rows * len(table.kids) <= _MOST_NESTED_ROWS
+        rows = table.kids if table.kind == "list" and is_affordable else (op("each", table),)
+        with self.repeated(len(rows)):
+            for row in rows:
+                visit(_as_row(row))
+
+    def _with(self, term: Term, scope: Scope) -> Term:
+        items, body = term.kids[0].kids, term.kids[-1]
+        expecting = next((item for item in items if control.catches(_bound_value(item))), None)
+        for item in items:
+            if item is not expecting:
+                self.value(item, scope)
+        if expecting is None:
+            return self.value(body, scope)
+        opened = _bound_value(expecting)
+        with self.under(self._guard("swallowed", name("caught"))):
+            action = Term("func", "", (NOTHING, self.value(body, scope), NOTHING))
+        stated = opened.with_kids((*(self.value(kid, scope) for kid in opened.kids), action))
+        self.note(claims_in(stated, self.language), term.line)
+        return NOTHING
+
+    def _try(self, term: Term, scope: Scope) -> Term:
+        handlers = [kid for kid in term.kids if kid.kind == "catch"]
+        start = term.kids.index(handlers[0]) if handlers else len(term.kids)
+        body = [statement for part in term.kids[:start] for statement in part.kids]
+        swallows = any(control.swallows(handler, self.language) for handler in handlers)
+        # `try { act(); fail(); } catch (E e) {}` is the long way to say that act() raises E.
+        expects_error = bool(handlers) and len(body) > 1 and control.fails(body[-1], self.language)
+        with self.under(self._guard("swallowed", name("caught")) if swallows and not expects_error else ()):
+            result = self.value(Term("block", "", tuple(body[:-1] if expects_error else body)), scope)
+        if expects_error:
+            self.note([Claim("raises", result, handlers[0].kids[0])], term.line)
+        for handler in handlers:
+            if not control.fails(handler.kids[1], self.language):
+                self._branch(string("always") if expects_error else op("thrown"), handler.kids[1], scope)
+        for final in term.kids[start + len(handlers) :]:
+            self.value(final, scope)
+        return result
+
+    def _exit(self, term: Term, scope: Scope) -> Term:
+        result = self.value(term.kids[0], scope) if term.kids else NOTHING
+        if term.text in ("return", "yield") and not any(guard.condition == FALSE for guard in self.guards):
+            self._returned.append(result)
+        if term.text != "yield":
+            self._leave(term.text)
+        return result
+
+    def _raise(self, term: Term, scope: Scope) -> Term:
+        raised = [self.value(kid, scope) for kid in term.kids]
+        if raised and "Skip" in last_name(raised[0]):
+            self._leave("skip")
+        return op("raise", *raised)
+
+    def _leave(self, how: str, runs_if: Term = FALSE) -> None:
+        """What follows is reached only if the branch that leads here was not taken."""
+        branches = [guard.condition for guard in self.enclosing if guard.obstacle == "unreachable"]
+        if FALSE not in branches:
+            condition = negate(branches[-1]) if branches and runs_if == FALSE else runs_if
+            self.exits += [
+                (how, guard) for guard in self._guard("skipped" if how == "skip" else "unreachable", condition)
+            ]
+
+    def call(self, term: Term, scope: Scope) -> Term:
+        self._calls += 1
+        if self._calls > _MOST_CALLS:
+            raise TooComplexError
+        helper = self._helper(term, scope)
+        with self.under(
+            self._guard("swallowed", name("caught")) if control.drops_rejection(term, self.language) else ()
+        ):
+            callee = helper or self.value(term.kids[0], scope)
+        return self.apply(callee, self.value(listing(term.kids[1:]), scope).kids, scope, term.line)
+
+    def _helper(self, term: Term, scope: Scope) -> Term | None:
+        key = variable(term.kids[0])
+        found = scope.find(key) if key else None
+        if found and self.language is JAVA:
+            found = scope.find(f"{key}/{len(term.kids) - 1}")
+        return found if found and found.kind == "func" and not is_fixture(found) else None
+
+    def apply(self, callee: Term, arguments: Sequence[Term], scope: Scope, line: int) -> Term:
+        if callee.kind == "func":
+            if callee not in self._helpers and len(self._helpers) < _DEEPEST_HELPER:
+                return self.invoke(callee, arguments, scope)
+            callee = name(callee.text)
+        if (folded := fold_call(callee, arguments)) is not None:
+            return folded
+        if callee.text in _ITERATORS and callee.kind == "attr" and arguments and arguments[-1].kind == "func":
+            self._each(callee.kids[0], lambda row: self._callback(arguments[-1], scope, row))
+            return Term("call", "", (callee, arguments[-1]))
+        if is_failure(callee, self.language):
+            self._fail(line)
+            return control.FAILED
+        if obstacle := control.callback_obstacle(callee, arguments):
+            with self.under(self._guard(obstacle, name(callee.text))):
+                arguments = [self._release(argument, scope) for argument in arguments]
+        result = Term("call", "", (callee, *(self._release(argument, scope) for argument in arguments)))
+        self.note(claims_in(result, self.language), line)
+        self.history = hash((self.history, result))
+        return result
+
+    def _fail(self, line: int) -> None:
+        """A failure in some other kind of branch claims that the branch is not taken."""
+        branch = [guard for guard in self.guards if guard.obstacle == "unreachable"][-1:]
+        condition = negate(branch[0].condition) if branch else op("unreached")
+        self.note(claims_of(condition, strict_booleans=self.language.strict_booleans), line, without=branch)
+
+    def _release(self, value: Term, scope: Scope) -> Term:
+        """A function handed to unknown code is taken to be called."""
+        if value.kind == "func" and value.kids[0] != NOTHING:
+            return Term("func", "", (NOTHING, self._callback(value, scope), NOTHING))
+        if value.kind in ("list", "pair"):
+            return value.with_kids([self._release(kid, scope) for kid in value.kids])
+        return value
+
+    def _callback(self, function: Term, scope: Scope, row: Term = NOTHING) -> Term:
+        if function in self._running:
+            return name(function.text)
+        inner, parameters = Scope(scope), function.kids[0].kids
+        inner.bind(function.kids[0], NOTHING)
+        spreads = len(parameters) > 1 and (self.language is RUBY or self.language.strict_booleans)
+        inner.bind(function.kids[0] if spreads else next(iter(parameters), NOTHING), row)
+        with self.until("skip"):
+            result = self.run(function, inner)
+        inner.leave()
+        return result
+
+    def invoke(self, function: Term, arguments: Sequence[Term], scope: Scope) -> Term:
+        inner = Scope(scope)
+        self._helpers.append(function)
+        self.bind_parameters(function, arguments, inner)
+        result = self.run(function, inner)
+        self._helpers.pop()
+        inner.leave()
+        return Term("call", "", (name(function.text), *arguments)) if result in (NOTHING, control.FAILED) else result
+
+    def bind_parameters(self, function: Term, arguments: Sequence[Term], scope: Scope) -> None:
+        given, named = positional(arguments), keywords(arguments)
+        parameters = [each for each in function.kids[0].kids if each.text not in ("self", "cls")]
+        for position, parameter in enumerate(parameters):
+            pattern = parameter.kids[0] if parameter.kind == "assign" else parameter
+            value = given[position] if position < len(given) else named.get(pattern.text)
+            if pattern.is_op("..."):
+                value = listing(given[position:])
+            elif value is None and parameter.kind == "assign":
+                value = self.value(parameter.kids[1], scope)
+            elif value is None and is_fixture(scope.find(pattern.text) or NOTHING):
+                value = self._name(pattern, scope)
+            scope.bind(pattern, value or NOTHING)
+
+    def run(self, function: Term, scope: Scope) -> Term:
+        """The function's result: what it returns, or else its last expression."""
+        self.followed.add(function)
+        self._running.append(function)
+        outer, self._returned = self._returned, []
+        with self.until("return", "break", "continue"):
+            last = self.value(function.kids[1], scope)
+        self._running.pop()
+        returned, self._returned = list(dict.fromkeys(self._returned)) or [last], outer
+        return returned[0] if len(returned) == 1 else op("either", *returned)
+
+
+def _spread(item: Term) -> tuple[Term, ...]:
+    return item.kids[0].kids if item.is_op("...") and item.kids and item.kids[0].kind == "list" else (item,)
+
+
+def _as_row(row: Term) -> Term:
+    if row.kind == "pair":
+        return row.with_kids(map(_as_row, row.kids))
+    return Term("list", ROW, row.kids) if row.kind == "list" and any(kid.kind == "pair" for kid in row.kids) else row
+
+
+def _bound_value(item: Term) -> Term:
+    return item.kids[1] if item.kind == "assign" else item
