@@ -6,7 +6,8 @@ from loop_engine.model.diff import Diff
 from loop_engine.model.reason import Reason
 
 from .conservation import lost_checks
-from .files import holds_tests
+from .files import holds_tests, is_regular
+from .opaque import removed_opaque_tests
 from .runner import Runner
 from .settings import lowered_settings
 from .snapshots import changed_expectations
@@ -24,6 +25,7 @@ def weakenings(diff: Diff) -> tuple[Reason, ...]:
     reasons = {
         *_weakened_tests(diff, source),
         *changed_expectations(diff, source),
+        *removed_opaque_tests(diff),
         *lowered_settings(diff),
         *ci_changes(diff),
         *test_detection(diff),
@@ -32,9 +34,9 @@ def weakenings(diff: Diff) -> tuple[Reason, ...]:
 
 
 def _weakened_tests(diff: Diff, source: SourceChange) -> Iterator[Reason]:
-    old, new = _changed_tests(diff, diff.before), _changed_tests(diff, diff.after)
-    changed = set(diff.paths)
-    support = support_files({**old, **new}, changed, diff.after) if old else {}
+    old = _tests_among({change.path: change.old_mode for change in diff.changes}, diff.before)
+    new = _tests_among({change.path: change.new_mode for change in diff.changes}, diff.after)
+    support = support_files([*old.items(), *new.items()], set(diff.paths), diff.after) if old else {}
     runner = Runner(diff.before)
     before = read_suite(old, support, runner, forgiving=True)
     after = read_suite(new, support, runner, forgiving=False)
@@ -45,5 +47,5 @@ def _weakened_tests(diff: Diff, source: SourceChange) -> Iterator[Reason]:
     yield from new_switches(before, after, diff)
 
 
-def _changed_tests(diff: Diff, files: Mapping[str, bytes]) -> dict[str, bytes]:
-    return {path: files[path] for path in diff.paths if path in files and holds_tests(path, files)}
+def _tests_among(modes: Mapping[str, str | None], files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {path: files[path] for path, mode in modes.items() if is_regular(mode) and holds_tests(path, files)}

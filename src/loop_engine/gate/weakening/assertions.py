@@ -40,6 +40,16 @@ def claims_in(term: Term, language: Language) -> list[Claim]:
     return claims_of(stated, strict_booleans=language.strict_booleans, verb=last_name(term))
 
 
+def is_housekeeping(claim: Claim) -> bool:
+    """Go checks the error of every call. That `os.MkdirTemp` worked says nothing of the code under test."""
+    if (claim.relation, claim.expected) != ("==", NULL):
+        return False
+    (package, _), *called = links(claim.subject.kids[0] if claim.subject.kind == "index" else claim.subject)
+    return (
+        package in ("os", "ioutil", "filepath") and bool(called) and called[0][0] not in ("Stat", "getenv", "environ")
+    )
+
+
 def is_failure(callee: Term, language: Language) -> bool:
     receiver = last_name(callee.kids[0]) + "." if callee.kind == "attr" else ""
     return re.fullmatch(language.failure, receiver + callee.text) is not None
@@ -50,7 +60,7 @@ def _state(spelling: str, subject: Term, rest: Sequence[Term], language: Languag
     if language is PYTHON and verb in ("true", "false"):
         verb = {"true": "truthy", "false": "falsy"}[verb]
     if language is GO and verb in ("error", "occurred"):
-        verb = "defined"
+        verb = "same" if spelling.endswith("ErrorIs") else "defined"
     if verb == "close" and not spelling.endswith("toBeCloseTo"):
         verb = "closeto"
     if RELATIONS.get(verb) == "==" and language is JAVA and len(rest) > 1 and numeric(rest[1]):
@@ -76,7 +86,7 @@ def _fluent(term: Term, language: Language) -> Term | None:
             subject = link.kids[1]
         is_adjacent &= link.kind == "attr"
         spelling = f"{link.text}_{spelling}" if is_adjacent and subject is None else spelling
-    if subject is None:
+    if subject is None or (term.kind == "attr" and not term.text.islower()):  # a matcher that is never called
         return None
     if last_name(link) == "assertThatThrownBy" and subject.kind == "func":
         return op("raises", subject.kids[1], listing(arguments))
@@ -136,7 +146,8 @@ def _direct(term: Term, language: Language) -> Term | None:
         return _applied(spelling.removesuffix("f") if language is GO else spelling, arguments, language)
     takes_test = language is GO and arguments[:1] == [name("t")] and len(arguments) > 2
     if (takes_test or _HELPER_PREFIXES & set(lead[:1])) and arguments and (not receiver or owner in ("self", "this")):
-        return op(f"is {spelling}", listing(arguments), NOTHING)
+        subject, *expected = arguments[takes_test:]
+        return op(f"is {spelling}", subject, listing(expected))
     return None
 
 

@@ -22,6 +22,7 @@ from .terms import (
     numeric,
     op,
     positional,
+    string,
 )
 
 
@@ -35,7 +36,12 @@ class Claim:
 
     @property
     def is_trivial(self) -> bool:
-        return self.subject == self.expected or is_literal(self.subject)
+        is_any_length = last_name(self.subject) == "len" and (self.relation, self.expected.text, self.slack) == (
+            ">",
+            "0",
+            1,
+        )
+        return is_any_length or self.subject == self.expected or is_literal(self.subject)
 
 
 _SPELLINGS = {
@@ -49,7 +55,7 @@ _SPELLINGS = {
     "<": "less lessthan below lt",
     "<=": "lessequal lessorequal lessthanorequal most lte le",
     "contains": "contain contains include includes containequal containsstring containstring containsubstring"
-    " matchobject item items subset startswith startwith endswith endwith prefix suffix key containskey",
+    " matchobject item items subset startswith startwith endswith endwith prefix suffix key containskey errorcontains",
     "matches": "match matches regex regexp regexpmatches",
     "in": "in oneof",
     "type": "instance instanceof kindof type a an",
@@ -106,6 +112,8 @@ def proposition(verb: str, subject: Term, rest: Sequence[Term]) -> Term:
             return op("==", subject, call("approx", other, number(_tolerance(verb, other, rest))))
         case "raises":
             return op("raises", subject, listing(each.kids[1] if each.kind == "pair" else each for each in rest))
+        case "contains" | "" if verb in ("matchobject", "attributes", "include") and (fields := keywords(other.kids)):
+            return op("and", *(op("==", Term("attr", key, (subject,)), value) for key, value in fields.items()))
         case "":
             return op(f"is {verb}", subject, listing(rest))
     return op(relation, subject, other)
@@ -138,7 +146,8 @@ def claims_of(condition: Term, *, strict_booleans: bool, verb: str = "") -> list
         if (simpler := _simplify(core, strict_booleans)) is not None:
             claims += claims_of(negate(simpler) if negated else simpler, strict_booleans=strict_booleans, verb=verb)
         else:
-            claims.append(replace(_claim(core, negated), verb=verb))
+            claim = _claim(core, negated)
+            claims.append(Claim(claim.relation, claim.subject, claim.expected, claim.slack, verb))
     return claims
 
 
@@ -149,8 +158,8 @@ def _simplify(term: Term, strict_booleans: bool) -> Term | None:
             is_boolean = side.is_op("==", "not", "and", "or", "in", *_MIRRORED)
             if (other in (TRUE, FALSE) and (strict_booleans or is_boolean)) or (other == ZERO and is_boolean):
                 return side if truth(other) else negate(side)
-            if other == call("len", side) or (last_name(side) == "Diff" and other.text == ""):
-                return op("==", *side.kids[1:3]) if len(side.kids) > 2 else None
+            if last_name(side) == "Diff" and len(side.kids) > 2 and other == string(""):
+                return op("==", side.kids[2], side.kids[1])
     if term.kind != "call":
         return None
     callee, *arguments = term.kids
@@ -158,7 +167,9 @@ def _simplify(term: Term, strict_booleans: bool) -> Term | None:
     if callee.kind == "attr" and len(positional(arguments)) < 2:
         arguments.insert(0, callee.kids[0])
     relation = RELATIONS.get(verb)
-    if len(arguments) > 1 and relation in ("==", "close", "contains", "type") and verb != "be":
+    if len(arguments) > 1 and relation in ("==", "close", "contains", "matches", "type"):
+        if relation == "matches" and arguments[0].kind == "str":  # the pattern comes first
+            arguments.reverse()
         stated = proposition("allclose" if relation == "close" else verb, arguments[0], arguments[1:])
     elif len(arguments) == 1 and relation in ("empty", "null", "!null") and verb not in ("exist", "exists"):
         stated = proposition(verb, arguments[0], ())

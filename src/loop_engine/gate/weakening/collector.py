@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
+from math import prod
 
 from . import marks as marking
 from .checks import Guard, TestId
@@ -56,7 +57,7 @@ class Collector(Walker):
     def definition(self, term: Term, _scope: Scope) -> Term:
         if term.text and not self._in_test:
             key = f"{term.text}@{term.line}" if self.language.strict_booleans else term.text
-            self._group.definitions[key] = (term, list(self.enclosing))
+            self._group.definitions[key] = (term, list(dict.fromkeys(self.enclosing)))
         return term
 
     def _read_group(self, group: _Group, body: Term, scope: Scope) -> None:
@@ -83,19 +84,22 @@ class Collector(Walker):
 
     def _read_class(self, definition: Term, scope: Scope) -> None:
         lineage = _lineage(definition, scope)
-        names = [definition.text, *(part.text for each in lineage for part in each.kids[0].walk())]
-        is_collected = any(re.search(self.language.test_class, each) for each in names) or bool(
-            marked(definition, "module")
+        bases = " ".join(part.text for each in lineage for part in each.kids[0].walk())
+        is_collected = bool(
+            re.search(self.language.test_class, f"{definition.text}({bases})") or marked(definition, "module")
         )
         marks = [mark for each in lineage for mark in self._marks(each, scope)]
         group = self._subgroup(definition.text, marks, is_collected=is_collected and not marked(definition, "private"))
-        members = [member for each in reversed(lineage) for member in each.kids[1].kids]
+        inherited = (member for each in lineage[:0:-1] for member in each.kids[1].kids if member.kind != "class")
+        members = [*inherited, *definition.kids[1].kids]
         if self.language.test_class and any(member.text == "__init__" for member in members):
             group.is_collected &= bool(definition.kids[0].kids)
         self._read_group(group, Term("block", "", tuple(members)), Scope(scope))
 
     def _read_function(self, function: Term, scope: Scope) -> None:
-        is_test = bool(marked(function, *marking.TESTS) or re.match(self.language.test_function, function.text))
+        is_test = bool(
+            marked(function, "macro", *marking.TESTS) or re.match(self.language.test_function, function.text)
+        )
         is_test &= not marking.is_fixture(function) and not marked(function, "private", "static")
         test = TestId(self.test.path, self._titled(function.text), not is_test, function.line)
         if is_test and self._group.is_collected:
@@ -110,6 +114,8 @@ class Collector(Walker):
             if last_name(written) == "MethodSource":
                 provider = next((each.text for each in written.walk() if each.kind == "str"), "")
                 marks.append(call("ValueSource", self.value(call(provider), scope)))
+            elif last_name(written).startswith("cfg"):
+                marks.append(written)
             elif self.language in (JAVA, RUST):
                 marks.append(
                     written.with_kids([*written.kids[:1], *(self.value(kid, scope) for kid in written.kids[1:])])
@@ -125,9 +131,9 @@ class Collector(Walker):
         return marks
 
     def _walk_test(self, test: TestId, function: Term, scope: Scope, marks: Sequence[Term]) -> None:
-        runs = list(product(*marking.tables(marks)))
-        with self.repeated(len(runs)):
-            for rows in runs:
+        tables = marking.tables(marks)
+        with self.repeated(prod(map(len, tables))):
+            for rows in product(*tables):
                 own_marks = [*marks, *chain.from_iterable(row.marks for row in rows)]
                 with self._as_test(test), self.under(self._skips(own_marks, test.line)), self.until("skip"):
                     self._walk_run(function, [each for row in rows for each in row.arguments], Scope(scope), marks)
@@ -149,10 +155,14 @@ class Collector(Walker):
             result = self.run(function, scope)
         if error:
             self.note([Claim("raises", result, error)], function.line)
-        elif len(self.checks) == count and not self.test.is_helper and function.kids[1].kids:
+        elif self.test.is_helper:  # so that a fixture which starts to skip is noticed
+            self.note([Claim("runs", name(self.test.title))], function.line)
+        elif len(self.checks) == count and function.kids[1].kids:
             self.note([Claim("runs", result)], function.line)  # a test with no assertion still claims not to crash
 
     def _skips(self, marks: Sequence[Term], line: int) -> list[Guard]:
+        if not marks:
+            return []
         tags = {part.text for mark in marks for part in (mark.walk() if last_name(mark) == "Tag" else [])}
         excluded = sorted((tags | set(map(last_name, marks))) & self._excluded_tags)
         return [

@@ -30,8 +30,9 @@ _NEUTRALISING = re.compile(
 )
 _TAKES_VALUE = re.compile(r"-[cnoprW]|--(config|cov|cov-report|reporter|require|import|project|loader|rootdir|ext)")
 _FLOOR = re.compile(r"--(?:cov-)?(fail-under|lines|branches|functions|statements)(?:-lines)?[= ](\d+\.?\d*)")
-_HIDES_FAILURE = re.compile(r"(?m)\|\|(?!\s*(exit [1-9$]|false|\{|\())|;\s*(true|exit 0)\b|^@?-\w|(?<!&)&\s*$")
+_HIDES_FAILURE = re.compile(r"(?m)\|\|(?!\s*(exit [1-9$]|false|\{|\())|;\s*(true|exit 0)\b|^@?- ?\w|(?<!&)&\s*$")
 _DOES_NOTHING = re.compile(r"\W*($|(echo|printf|true|exit|pip|cd|set)\b)|.* install\b")
+_MAIN_SCRIPTS = ("test", "check", "ci", "verify")
 _ENTRY_POINT = re.compile(r"test|spec|lint|check|type|^ci|cov|verify")
 
 
@@ -41,11 +42,10 @@ def script_facts(scripts: Mapping[str, str], established: set[str]) -> Iterator[
         lines = _expanded(title, scripts)
         facts = [fact for line in lines for fact in _command_facts(line, title)]
         yield from (fact for fact in facts if title in established or fact.demand in ("owed", "floor"))
+        if title in _MAIN_SCRIPTS and Fact("owed", "tests", "tests") in facts:
+            yield Fact("owed", "tests", "tests", title)
         if title == "test" and any(not _DOES_NOTHING.match(step) for line in lines for step in _steps(line)):
-            yield Fact("owed", "tests", "test")
-            yield from (
-                Fact("owed", "tests", "test", fact.key) for fact in facts if fact == Fact("owed", "tests", "tests")
-            )
+            yield Fact("owed", "tests", "test")  # whatever it runs, known to us or not
 
 
 def _steps(line: str) -> list[str]:

@@ -134,7 +134,8 @@ class _Ledger:
         """The unpaired checks that resemble this one, most alike first."""
         relatives = self._relatives(old.test)
         words = sorted(vocabulary(old.claim.subject) | vocabulary(old.claim.expected))
-        sharing = chain.from_iterable(sorted((self._by_word.get(word, []) for word in words), key=len))
+        rarest_first = sorted(words, key=lambda word: len(self._by_word[word]))
+        sharing = chain.from_iterable(self._by_word[word] for word in rarest_first)
         near = chain.from_iterable(self._fresh.get(test, ()) for test in relatives)
         pools = (islice(filter(self._spare.__contains__, pool), _MOST_CANDIDATES) for pool in (near, sharing))
         scored = []

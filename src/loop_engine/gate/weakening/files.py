@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 
 from .languages import RUST, Language, language_of
-from .marks import TESTS, marked
+from .marks import TESTS, cfg_conditions, marked
 from .paths import Role, role_of
 from .syntax import Reader, decode, first_error, parse
-from .terms import Term, name
+from .terms import NOTHING, Term, name
 
 _LARGEST_FILE = 2_000_000
 
@@ -15,6 +15,11 @@ _LARGEST_FILE = 2_000_000
 class UnreadableError(Exception):
     def __init__(self, line: int = 1) -> None:
         self.line = line
+
+
+def is_regular(mode: str | None) -> bool:
+    """A link's content is a path, and a submodule has none."""
+    return mode in ("100644", "100755")
 
 
 def holds_tests(path: str, files: Mapping[str, bytes]) -> bool:
@@ -41,8 +46,8 @@ def split_inline_tests(module: Term) -> tuple[Term, Term]:
     """A Rust module's tests, and the rest of it."""
     tests, source = [], []
     for item in module.kids:
-        condition = marked(item, "cfg")
-        if marked(item, *TESTS) or (condition and name("test") in condition.walk()) or item.text in ("test", "tests"):
+        is_test_only = name("test") in cfg_conditions(marked(item, "cfg") or NOTHING)
+        if is_test_only or marked(item, *TESTS) or (item.kind == "class" and item.text in ("test", "tests")):
             tests.append(item)
         elif item.kind == "class":
             inside, rest = split_inline_tests(item.kids[1])

@@ -1,6 +1,7 @@
 """Works out what can be known without running: constant conditions, and the cells of literal tables."""
 
 import operator
+import re
 from collections.abc import Sequence
 
 from .terms import FALSE, LITERALS, NULL, TRUE, ZERO, Term, last_name, listing, number, numeric, op, pair, string
@@ -73,10 +74,18 @@ def _fold_binary(symbol: str, left: Term, right: Term) -> Term | None:
     return number(_ARITHMETIC[symbol](first, second)) if symbol in _ARITHMETIC else None
 
 
-def member(owner: Term, key: Term) -> Term | None:
-    """The item of a literal list or mapping, if it has one."""
+def select(owner: Term, key: Term) -> Term:
+    """`owner[key]`, which for a string key is one with `owner.key`."""
+    if found := _literal_item(owner, key):
+        return found
+    return Term("attr", key.text, (owner,)) if key.kind == "str" else Term("index", "", (owner, key))
+
+
+def _literal_item(owner: Term, key: Term) -> Term | None:
     if owner.kind not in ("list", "pair"):
         return None
+    if key.kind == "op" and (span := re.fullmatch(r"(-?\d{1,9})?:(-?\d{1,9})?", key.text)):
+        return listing(owner.kids[slice(*(int(end) if end else None for end in span.groups()))])
     is_mapping = owner.kind == "list" and any(item.kind == "pair" for item in owner.kids)
     if is_mapping:
         found = next((item.kids[1] for item in owner.kids if item.kind == "pair" and item.kids[0] == key), None)

@@ -77,8 +77,8 @@ def _runs_if(mark: Term) -> Term:
         return first
     if verb in _NEVER:
         return FALSE
-    if verb == "cfg" and first is not None:
-        return op("and", *(part for part in _all_of(first) if part != name("test")))
+    if verb == "cfg":
+        return op("and", *(part for part in cfg_conditions(mark) if part != name("test")))
     if verb == "cfgattr" and any("ignore" in (part.text for part in each.walk()) for each in arguments_of(mark)[1:]):
         return op("unless", *given[:1])
     if _CONDITIONAL & set(words(title)[:1]):
@@ -86,8 +86,10 @@ def _runs_if(mark: Term) -> Term:
     return named.get("enabled", TRUE)
 
 
-def _all_of(condition: Term) -> tuple[Term, ...]:
-    return condition.kids[1:] if condition.kind == "call" and last_name(condition) == "all" else (condition,)
+def cfg_conditions(mark: Term) -> list[Term]:
+    """All that Rust's `#[cfg(...)]` demands."""
+    nested = (cfg_conditions(each) if last_name(each) == "all" else [each] for each in arguments_of(mark))
+    return [condition for conditions in nested for condition in conditions]
 
 
 def expected_error(marks: Iterable[Term]) -> Term | None:

@@ -1,6 +1,6 @@
 """Variables and what is known of their values."""
 
-from .folding import member
+from .folding import select
 from .terms import NOTHING, Term, listing, name, number
 
 # Past this size a computed value goes by its variable's name, or `x = f(x, x)` would grow without bound.
@@ -41,7 +41,7 @@ class Scope:
         elif pattern.kind == "list":
             for position, item in enumerate(pattern.kids):
                 selector, target = item.kids if item.kind == "pair" else (number(position), item)
-                self.bind(target, _select(value, selector))
+                self.bind(target, NOTHING if value == NOTHING else select(value, selector))
         elif pattern.kind == "assign":
             self.bind(pattern.kids[0], value)
         elif pattern.kind == "op" and pattern.kids:
@@ -62,11 +62,3 @@ class Scope:
         for key in self._assigned:
             if self.parent is not None and self.parent.find(key) is not None:
                 self.parent.assign(name(key), NOTHING)
-
-
-def _select(value: Term, key: Term) -> Term:
-    if value == NOTHING:
-        return NOTHING
-    return member(value, key) or (
-        Term("attr", key.text, (value,)) if key.kind == "str" else Term("index", "", (value, key))
-    )

@@ -15,7 +15,7 @@ from .formats import Entry, entries
 from .languages import language_of
 from .paths import Role, folder, role_of
 from .syntax import decode
-from .tools import is_settings_file, scripts_in, setting_facts
+from .tools import is_settings_file, linters_named, scripts_in, setting_facts
 from .workflows import first_difference
 
 _CODES: dict[Area, tuple[str, str]] = {
@@ -36,9 +36,8 @@ def lowered_settings(diff: Diff) -> Iterator[Reason]:
     for path in diff.paths:
         if is_settings_file(path) and role_of(path) is not Role.TEST_DATA:
             by_folder[folder(path)].append(path)
-        elif language_of(path) and path in diff.before and _WHOLE_FILE_OFF.search(diff.after.get(path, b"")):
-            if not _WHOLE_FILE_OFF.search(diff.before[path]):
-                yield _reason(Fact("limit", "lint", "a whole file is exempted", path=path), diff)
+        elif language_of(path) and _is_newly_exempt(path, diff):
+            yield _reason(Fact("limit", "lint", "a whole file is exempted", path=path), diff)
     surviving = [path for path in diff.before if path in diff.after] if by_folder else []
     for home, paths in by_folder.items():
         prefix = f"{home}/" if home else ""
@@ -46,18 +45,26 @@ def lowered_settings(diff: Diff) -> Iterator[Reason]:
             yield from _judge_folder(paths, [path for path in surviving if path.startswith(prefix)], diff)
 
 
-def _judge_folder(paths: Sequence[str], governed: Sequence[str], diff: Diff) -> Iterator[Reason]:
+def _is_newly_exempt(path: str, diff: Diff) -> bool:
+    is_exempt = _WHOLE_FILE_OFF.search(diff.after.get(path, b"")) is not None
+    return is_exempt and path in diff.before and not _WHOLE_FILE_OFF.search(diff.before[path])
+
+
+def _judge_folder(paths: Sequence[str], governed: Sequence[str], diff: Diff) -> list[Reason]:
     before, after = _read(paths, diff.before), _read(paths, diff.after)
-    for path in paths:
-        if path not in after and path in before:
-            yield Reason("unreadable", "These settings can no longer be parsed.", path, 1)
+    broken = [
+        Reason("unreadable", "These settings can no longer be parsed.", path, 1)
+        for path in before.keys() - after.keys()
+    ]
     readable = [path for path in paths if path in before and path in after]
     established = {title for path in readable for title in scripts_in(path, before[path])}
     old, new = (
         [fact for path in readable for fact in _facts(path, side[path], established)] for side in (before, after)
     )
-    for fact in (*_dropped(old, new), *_added(old, new), *_uncovered(old, new, governed)):
-        yield _reason(fact, diff)
+    in_use = {"", *_tools(old), *linters_named(path for path in governed if folder(path) == folder(paths[0]))}
+    added = (fact for fact in new if fact.demand == "limit" and fact not in old)
+    limits = [fact for fact in (*added, *_uncovered(old, new, governed)) if fact.tool in in_use]
+    return [*broken, *(_reason(fact, diff) for fact in (*_dropped(old, new), *limits))]
 
 
 def _read(paths: Sequence[str], files: Mapping[str, bytes]) -> dict[str, list[Entry]]:
@@ -103,19 +110,12 @@ def _floors(like: Fact, facts: Sequence[Fact]) -> list[float]:
     return [float(fact.value) for fact in facts if replace(fact, value=like.value) == like]
 
 
-def _added(old: Sequence[Fact], new: Sequence[Fact]) -> Iterator[Fact]:
-    known, tools = set(old), _tools(old) | {""}
-    return (fact for fact in new if fact.demand == "limit" and fact not in known and fact.tool in tools)
-
-
 def _uncovered(old: Sequence[Fact], new: Sequence[Fact], files: Sequence[str]) -> Iterator[Fact]:
     """Path patterns are judged by the files that they leave out, so ignoring `dist/` costs nothing."""
     changed = [
         fact for fact in (*new, *old) if fact.demand in ("include", "exclude") and (fact in old) != (fact in new)
     ]
     for fact in {(fact.demand, fact.area, fact.key, fact.tool): fact for fact in reversed(changed)}.values():
-        if fact.tool not in _tools(old) | {""}:
-            continue
         relevant = [path for path in files if _is_checked(path, fact.area)]
         was, now = (_left_out(fact, side, relevant) for side in (old, new))
         if now - was:
@@ -145,9 +145,8 @@ def _pattern(written: str) -> re.Pattern[str]:
     parts = re.findall(r"\*\*/?|\.\.\.|(?<!\w)\.\*|\[[\w-]+\]|.", glob)
     try:
         if glob.count("*") < 8:
-            return re.compile(
-                "".join(_GLOB_PARTS.get(part, part if len(part) > 1 else re.escape(part)) for part in parts)
-            )
+            body = "".join(_GLOB_PARTS.get(part, part if len(part) > 1 else re.escape(part)) for part in parts)
+            return re.compile(body + "$" * bool(re.search(r"\*.*\.\w+$", glob)))
     except re.error:
         pass
     return re.compile(re.escape(glob))

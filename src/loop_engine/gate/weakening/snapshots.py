@@ -14,7 +14,7 @@ from .workflows import first_difference
 
 _ENTRY_HEADING = re.compile(r"(?m)^(?:exports\[.*\] =|# name: .*|// .* Snapshot v.*|# serializer version.*|# ---)")
 _INSTA_HEADER = re.compile(r"(?s)\A---\n.*?\n---\n")
-_HOLDS_ANSWERS = re.compile(r"(?i)expect|snapshot|want|output|\.(out|stdout|stderr)$")
+_HOLDS_ANSWERS = re.compile(r"(?i)expect(?!ed.fail)|snapshot|want|output|\.(out|stdout|stderr)$")
 _HOLDS_CASES = re.compile(r"(?i)(cases|vectors|examples|tests?|rows)\.(jsonl?|ya?ml|[ct]sv|txt|toml)$|\.feature$")
 
 

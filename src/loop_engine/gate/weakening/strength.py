@@ -1,5 +1,7 @@
 """Compares an old claim with the new one that may have taken its place."""
 
+import re
+from difflib import get_close_matches
 from enum import Enum
 
 from .claims import Claim
@@ -18,8 +20,11 @@ class Fate(Enum):
 
 
 _VAGUE, _PARTIAL, _EXACT = 1, 2, 3
-_WILDCARDS = frozenset({"ANY", "any", "anything", "Anything", "any_args", "instance_of", "an_instance_of", "kind_of"})
-_WILDCARDS |= {"objectContaining", "arrayContaining", "stringContaining", "stringMatching", "hash_including"}
+_WILDCARD = re.compile(
+    r"_|ANY|[aA]ny(thing|_args|[A-Z]\w+)?|\w*(instance|kind)_of|\w+(Containing|Matching|_including)|atLeast\w*"
+)
+_SUMMARIES = frozenset({"len", "type", "class", "keys", "bool", "Boolean", "round", "floor", "toFixed", "abs", "int"})
+_SUMMARIES |= {"set", "sorted", "sort", "lower", "toLowerCase", "ToLower", "to_lowercase", "downcase", "Round"}
 _BROAD_ERRORS = {"BaseException": 4, "Throwable": 4, "Exception": 3, "Error": 3, "StandardError": 2}
 _BROAD_ERRORS |= dict.fromkeys(("RuntimeException", "LookupError", "ArithmeticError", "OSError", "IOException"), 1)
 
@@ -62,20 +67,33 @@ def fate(old: Claim, new: Claim, source: SourceChange) -> Fate:
     outcome = _same_relation(old, new, source) if old.relation == new.relation else _other_relation(old, new)
     if old.subject == new.subject or outcome is Fate.LOOSENED:
         return outcome
-    if outcome is Fate.EXPECTATION_CHANGED and _is_part(new.subject, old.subject) and _is_summary(old, new):
+    if precision(old) == _EXACT and _is_part(new.subject, old.subject) and _is_summary(old, new):
         return Fate.LOOSENED
     return Fate.REPLACED if _asks_something_else(old, new, outcome, source) else outcome
 
 
 def _asks_something_else(old: Claim, new: Claim, outcome: Fate, source: SourceChange) -> bool:
-    """A subject may be respelt freely, but other inputs make another test unless the source accounts for them."""
-    gone, come = vocabulary(old.subject) - vocabulary(new.subject), vocabulary(new.subject) - vocabulary(old.subject)
-    inputs_swapped = gone & set(literals(old.subject)) and come & set(literals(new.subject))
-    if not inputs_swapped and outcome is Fate.KEPT:
+    """A subject may be respelt. Another input or another question is another test, unless the source explains it."""
+    was, now = vocabulary(old.subject), vocabulary(new.subject)
+    gone, come = was - now, now - was
+    if not gone or source.words & (gone | come):
         return False
-    if not gone or not come or source.words & (gone | come):
-        return False
-    return outcome is not Fate.KEPT or (gone | come) <= {*literals(old.subject), *literals(new.subject)}
+    if come and gone | come <= {*literals(old.subject), *literals(new.subject)}:
+        return not _is_reworded(gone, come)
+    asks_yes_or_no = old.expected.kind in ("const", "block") and old.expected != NULL
+    asks_the_same = _question(old.subject) in now or _question(new.subject) in was
+    return not asks_the_same and (outcome is not Fate.KEPT or asks_yes_or_no)
+
+
+def _is_reworded(gone: set[str], come: set[str]) -> bool:
+    """Whether each text that went is much like one that came, as when a sample URL is edited."""
+    return all(len(text) > 5 and get_close_matches(text[:200], [each[:200] for each in come], 1, 0.5) for text in gone)
+
+
+def _question(subject: Term) -> str:
+    while subject.kind in ("index", "op") and subject.kids:
+        subject = subject.kids[-1] if subject.kids[-1].kind == "str" else subject.kids[0]
+    return last_name(subject) or subject.text
 
 
 def _is_part(term: Term, whole: Term) -> bool:
@@ -87,10 +105,10 @@ def _is_length(term: Term) -> bool:
 
 
 def _is_summary(old: Claim, new: Claim) -> bool:
-    is_measure = (
-        last_name(new.subject) in ("len", "type", "bool", "Boolean", "keys", "class") or new.subject.kind == "op"
-    )
-    return is_measure or len(literals(new.expected)) < len(literals(old.expected))
+    """Whether the new claim is about only some aspect of what the old one pinned down."""
+    if last_name(new.subject) in _SUMMARIES or new.subject.is_op("*", "%", "//", "or", "typeof"):
+        return True
+    return len(literals(new.expected)) < len(literals(old.expected))
 
 
 def _other_relation(old: Claim, new: Claim) -> Fate:
@@ -140,7 +158,7 @@ def _is_wider(old: Claim, new: Claim) -> bool:
 
 
 def _wildcards(term: Term) -> int:
-    return sum(part.text in _WILDCARDS for part in term.walk() if part.kind in ("name", "attr"))
+    return sum(bool(_WILDCARD.fullmatch(part.text)) for part in term.walk() if part.kind in ("name", "attr"))
 
 
 def _nesting(was: Term, now: Term) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .checks import Check, Guard
@@ -29,12 +29,14 @@ class Suite:
     unreadable: dict[str, int] = field(default_factory=dict)  # with the line
 
 
-def support_files(tests: Mapping[str, bytes], changed: set[str], files: Mapping[str, bytes]) -> dict[str, bytes]:
+def support_files(
+    tests: Sequence[tuple[str, bytes]], changed: set[str], files: Mapping[str, bytes]
+) -> dict[str, bytes]:
     """The unchanged test code that defines something which the changed tests use."""
-    text = "\n".join(map(decode, tests.values()))
+    text = "\n".join(decode(content) for _, content in tests)
     mentioned = {*re.findall(r"\w+", text), "conftest", "spec_helper", "test_helper"}
     wanted = mentioned - set(_DEFINITION.findall(text))
-    packages = {_package(path) for path in tests}
+    packages = {_package(path) for path, _ in tests}
     candidates = [
         path
         for path in files

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from loop_engine.model.diff import Diff
 from loop_engine.model.reason import Reason
 
+from .marks import is_fixture, runs_first
 from .paths import file_name, folder
 from .suite import Suite
 from .syntax import decode
-from .terms import Term, last_name, vocabulary
+from .terms import Term, last_name, name, vocabulary
 
 # A hook is a switch if it mentions one of its words, or in any case if it has none.
 _HOOKS = {
@@ -33,9 +34,9 @@ def new_switches(before: Suite, after: Suite, diff: Diff) -> Iterator[Reason]:
         if len(lines) > len(before.focused.get(path, ())):
             yield Reason("test-focused", "A focus marker keeps the other tests from running.", path, lines[-1])
     known = Counter(switch for path in before.focused for switch, _ in _switches(before.modules[path]))
-    old_folders = {folder(path) for path in diff.before} if after.focused else set()
+    old_folders = {path[: slash.start()] for path in diff.before for slash in re.finditer("^|/", path)}
     for path in after.focused:
-        governs_old_tests = any(f"{each}/".startswith(folder(path)) for each in old_folders)
+        governs_old_tests = path in diff.before or (_is_set_up_file(path) and folder(path) in old_folders)
         for switch, line in _switches(after.modules[path]) if governs_old_tests else ():
             known[switch] -= 1
             if known[switch] < 0:
@@ -43,9 +44,16 @@ def new_switches(before: Suite, after: Suite, diff: Diff) -> Iterator[Reason]:
     yield from _unlinked_modules(diff)
 
 
+def _is_set_up_file(path: str) -> bool:
+    """Whether a new file's hooks reach tests other than its own."""
+    return not file_name(path).startswith("test_") or not path.endswith(".py")
+
+
 def _switches(module: Term) -> Iterator[tuple[Term, int]]:
     for statement in module.kids:
-        if statement.kind == "func" and statement.text in _HOOKS:
+        if statement.kind == "func" and is_fixture(statement) and runs_first(statement):
+            yield from [(name(statement.text), statement.line)] if {"skip", "xfail"} & _calls(statement) else []
+        elif statement.kind == "func" and statement.text in _HOOKS:
             words = _HOOKS[statement.text]
             if not words or words & _mentions(statement.kids[1]):
                 yield statement.kids[1], statement.line
@@ -53,6 +61,10 @@ def _switches(module: Term) -> Iterator[tuple[Term, int]]:
             yield statement, statement.line
         elif statement.kind in ("assign", "if") or last_name(statement) in ("configure", "append", "extend"):
             yield from _exclusions(statement)
+
+
+def _calls(code: Term) -> set[str]:
+    return {last_name(term) for term in code.walk() if term.kind == "call"}
 
 
 def _mentions(body: Term) -> set[str]:

@@ -6,18 +6,19 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import tree_sitter
 from tree_sitter import Node
 
-from .terms import FALSE, NOTHING, NULL, TRUE, Kind, Term, block, listing, number, op, string
+from .terms import FALSE, NOTHING, NULL, TRUE, Kind, Term, block, listing, name, number, op, string
 
 Shape = Callable[["Reader", Node], Term]
 
 _OPERATORS = {"&&": "and", "||": "or", "!": "not", "===": "==", "!==": "!=", "is": "==", "is not": "!="}
 _CONSTANTS = {"true": TRUE, "false": FALSE}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": "", "\\": "\\", "'": "'", '"': '"', "`": "`"}
+_ESCAPE = re.compile(r"(?s)\\(x[0-9a-fA-F]{2}|u(?![dD])[0-9a-fA-F]{4}|.)")
 _NUMBER_SUFFIX = re.compile(r"(?:[iuf](?:8|16|32|64|128|size)|[lfdn])$")
 
 
@@ -68,9 +69,7 @@ class Reader:
             return NOTHING
         if shape := self.shapes.get(node.type):
             return shape(self, node)
-        if node.named_child_count:
-            return Term("op", node.type, self.all(node))
-        return Term("name", text_of(node))
+        return Term("op", node.type, self.all(node)) if node.named_child_count else name(text_of(node))
 
     def all(self, node: Node | None) -> tuple[Term, ...]:
         return tuple([self.read(child) for child in node.named_children if not child.is_extra]) if node else ()
@@ -119,7 +118,11 @@ def constant(_reader: Reader, node: Node) -> Term:
 
 
 def numeral(_reader: Reader, node: Node) -> Term:
-    digits = text_of(node).lower().replace("_", "")
+    return _number(text_of(node).lower().replace("_", ""))
+
+
+@lru_cache(maxsize=4096)
+def _number(digits: str) -> Term:
     with suppress(ValueError):
         whole = int(digits, 0)
         # A float would round this to its neighbour.
@@ -139,11 +142,15 @@ def quoted(reader: Reader, node: Node) -> Term:
         elif not child.type.endswith(("_start", "_end")):
             piece = text_of(child)
             if "\\" in piece and not raw:
-                piece = re.sub(r"(?s)\\(.)", lambda match: _ESCAPES.get(match[1], match[0]), piece)
+                piece = _ESCAPE.sub(_unescaped, piece)
             pieces.append(string(piece))
     if all(piece.kind == "str" for piece in pieces):
         return string("".join(piece.text for piece in pieces))
     return op("format", *pieces)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1][1:], 16)) if len(escape[1]) > 1 else _ESCAPES.get(escape[1], escape[0])
 
 
 def operation(reader: Reader, node: Node) -> Term:
@@ -171,7 +178,7 @@ def as_key(key: Term) -> Term:
 
 
 def shorthand(reader: Reader, node: Node) -> Term:
-    return reader.make("pair", node, string(text_of(node)), Term("name", text_of(node)))
+    return reader.make("pair", node, string(text_of(node)), name(text_of(node)))
 
 
 def function(reader: Reader, node: Node, *marks: Term) -> Term:

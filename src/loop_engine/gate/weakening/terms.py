@@ -1,6 +1,7 @@
 """One small tree that all languages are read into, so that every rule is written once."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Literal
 
 # The kids of each kind, in order. A leaf has only its text.
@@ -70,6 +71,7 @@ NOTHING = Term("block")
 TRUE, FALSE, NULL, ZERO = (Term("const", word) for word in ("true", "false", "null", "zero"))
 
 
+@lru_cache(maxsize=4096)
 def name(text: str) -> Term:
     return Term("name", text)
 

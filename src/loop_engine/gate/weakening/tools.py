@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .commands import option_facts
 from .facts import Area, Fact
@@ -62,6 +62,10 @@ def is_settings_file(path: str) -> bool:
     return bool(_SETTINGS_FILE.fullmatch(file_name(path)) or re.search(r"(^|/)(scripts?|bin)/(test|check|lint)$", path))
 
 
+def linters_named(paths: Iterable[str]) -> set[str]:
+    return {found[0] for path in paths if is_settings_file(path) and (found := _LINTER.search(file_name(path)))}
+
+
 def setting_facts(path: str, entries: Sequence[Entry]) -> Iterator[Fact]:
     name = file_name(path)
     for written, value in entries:
@@ -95,7 +99,7 @@ def _setting(keys: Sequence[str], value: str) -> Iterator[Fact]:
 
 def _meant(meaning: str, fact: Fact, place: str) -> Iterator[Fact]:
     area, key, tool, flag = fact.area, fact.key, fact.tool, fact.value.lower()
-    values = [word for word in re.split(r"[\s,]+", fact.value) if word]
+    values = re.findall(r"(?:\{[^}]*\}|[^\s,])+", fact.value)
     match meaning:
         case "options":
             yield from option_facts(fact.value, area, key)

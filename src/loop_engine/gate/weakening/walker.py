@@ -6,18 +6,19 @@ claim comes out the same wherever it is written.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import filterfalse
 
 from . import control
-from .assertions import claims_in, is_failure
+from .assertions import claims_in, is_failure, is_housekeeping
 from .checks import Check, Guard, Obstacle, TestId, guards_for
 from .claims import Claim, claims_of
-from .folding import ROW, fold_call, fold_operator, member, negate, truth
+from .folding import ROW, fold_call, fold_operator, negate, select, truth
 from .languages import JAVA, RUBY, Language
 from .marks import is_fixture
 from .scope import Scope, variable
-from .terms import FALSE, LITERALS, NOTHING, Term, keywords, last_name, listing, name, op, positional, string
+from .terms import FALSE, LITERALS, NOTHING, Term, block, keywords, last_name, listing, name, op, positional, string
 
-_MOST_CALLS = 200_000
+_MOST_STEPS = 1_000_000
 _MOST_NESTED_ROWS = 2_000
 _DEEPEST_HELPER = 6
 _ITERATORS = frozenset({"forEach", "each", "each_pair", "each_with_index", "for_each", "map"})
@@ -41,7 +42,7 @@ class Walker:
         self._helpers: list[Term] = []
         self._running: list[Term] = []
         self._returned: list[Term] = []
-        self._line = self._calls = 0
+        self._line = self._steps = 0
         self._rules: dict[str, Callable[[Term, Scope], Term]] = {
             "name": self._name,
             "attr": self._member,
@@ -63,12 +64,22 @@ class Walker:
     def value(self, term: Term, scope: Scope) -> Term:
         if term.kind in LITERALS:
             return term
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise TooComplexError
         if term.line and not self._helpers:
             self._line = term.line
         if rule := self._rules.get(term.kind):
             return rule(term, scope)
-        items = [self.value(kid, scope) for kid in term.kids]
-        return term.with_kids(each for item in items for each in _spread(item))
+        return term.with_kids(self._values(term.kids, scope))
+
+    def _values(self, terms: Sequence[Term], scope: Scope) -> list[Term]:
+        values: list[Term] = []
+        for term in terms:
+            value = self.value(term, scope)
+            is_spread = value.text == "..." and value.kids and value.kids[0].kind == "list"
+            values += value.kids[0].kids if is_spread else (value,)
+        return values
 
     @property
     def guards(self) -> list[Guard]:
@@ -76,7 +87,7 @@ class Walker:
 
     def note(self, claims: Iterable[Claim], line: int = 0, without: Sequence[Guard] = ()) -> None:
         line = self._line if self._helpers or not line else line
-        for claim in claims:
+        for claim in filterfalse(is_housekeeping, claims):
             guards = frozenset(self.guards).difference(without)
             self.checks.append(Check(claim, self.test, line, guards, self.history, self.rows > 1))
             self.history = hash((self.history, claim.subject))
@@ -104,6 +115,10 @@ class Walker:
     def _guard(self, obstacle: Obstacle, condition: Term) -> list[Guard]:
         return guards_for(obstacle, condition, self._line)
 
+    def _swallowed(self, code: Term, scope: Scope) -> Term:
+        with self.under(self._guard("swallowed", name("caught"))):
+            return self.value(code, scope)
+
     def _name(self, term: Term, scope: Scope) -> Term:
         found = scope.find(term.text)
         if found is None or found.kind == "class":
@@ -117,7 +132,7 @@ class Walker:
         if variable(term) or (term.kids[0].text in self.modules and term.kind == "attr" and scope.find(term.text)):
             return self._name(name(term.text), scope)
         owner, *keys = (self.value(kid, scope) for kid in term.kids)
-        return member(owner, keys[0] if keys else string(term.text)) or term.with_kids((owner, *keys))
+        return select(owner, keys[0] if keys else string(term.text))
 
     def _operation(self, term: Term, scope: Scope) -> Term:
         if not term.is_op("and", "or") or len(term.kids) != 2:
@@ -143,7 +158,9 @@ class Walker:
         result = NOTHING
         for statement in term.kids:
             # A promised assertion that nothing waits for fails after its test has passed.
-            with self.under(self._guard("swallowed", name("unawaited")) if control.is_unawaited(statement) else ()):
+            if self.language.name == "javascript" and control.is_unawaited(statement):
+                result = self._swallowed(statement, scope)
+            else:
                 result = self.value(statement, scope)
             if result is control.FAILED:
                 break
@@ -208,8 +225,7 @@ class Walker:
         if expecting is None:
             return self.value(body, scope)
         opened = _bound_value(expecting)
-        with self.under(self._guard("swallowed", name("caught"))):
-            action = Term("func", "", (NOTHING, self.value(body, scope), NOTHING))
+        action = Term("func", "", (NOTHING, self._swallowed(body, scope), NOTHING))
         stated = opened.with_kids((*(self.value(kid, scope) for kid in opened.kids), action))
         self.note(claims_in(stated, self.language), term.line)
         return NOTHING
@@ -221,8 +237,8 @@ class Walker:
         swallows = any(control.swallows(handler, self.language) for handler in handlers)
         # `try { act(); fail(); } catch (E e) {}` is the long way to say that act() raises E.
         expects_error = bool(handlers) and len(body) > 1 and control.fails(body[-1], self.language)
-        with self.under(self._guard("swallowed", name("caught")) if swallows and not expects_error else ()):
-            result = self.value(Term("block", "", tuple(body[:-1] if expects_error else body)), scope)
+        walk = self._swallowed if swallows and not expects_error else self.value
+        result = walk(block(*(body[:-1] if expects_error else body)), scope)
         if expects_error:
             self.note([Claim("raises", result, handlers[0].kids[0])], term.line)
         for handler in handlers:
@@ -256,15 +272,9 @@ class Walker:
             ]
 
     def call(self, term: Term, scope: Scope) -> Term:
-        self._calls += 1
-        if self._calls > _MOST_CALLS:
-            raise TooComplexError
-        helper = self._helper(term, scope)
-        with self.under(
-            self._guard("swallowed", name("caught")) if control.drops_rejection(term, self.language) else ()
-        ):
-            callee = helper or self.value(term.kids[0], scope)
-        return self.apply(callee, self.value(listing(term.kids[1:]), scope).kids, scope, term.line)
+        walk = self._swallowed if control.drops_rejection(term, self.language) else self.value
+        callee = self._helper(term, scope) or walk(term.kids[0], scope)
+        return self.apply(callee, self._values(term.kids[1:], scope), scope, term.line)
 
     def _helper(self, term: Term, scope: Scope) -> Term | None:
         key = variable(term.kids[0])
@@ -345,6 +355,7 @@ class Walker:
 
     def run(self, function: Term, scope: Scope) -> Term:
         """The function's result: what it returns, or else its last expression."""
+        self._steps += 1
         self.followed.add(function)
         self._running.append(function)
         outer, self._returned = self._returned, []
@@ -353,10 +364,6 @@ class Walker:
         self._running.pop()
         returned, self._returned = list(dict.fromkeys(self._returned)) or [last], outer
         return returned[0] if len(returned) == 1 else op("either", *returned)
-
-
-def _spread(item: Term) -> tuple[Term, ...]:
-    return item.kids[0].kids if item.is_op("...") and item.kids and item.kids[0].kind == "list" else (item,)
 
 
 def _as_row(row: Term) -> Term:

@@ -14,9 +14,12 @@ _CI = re.compile(
     | (\.gitlab-ci|\.travis|azure-pipelines|bitbucket-pipelines|\.?appveyor|\.drone|\.cirrus)\.ya?ml | Jenkinsfile""",
     re.VERBOSE,
 )
+# A version is a tag, a commit or a branch. It may not be a pull request's ref, or climb out of the repo.
 _USES = re.compile(
-    rb"""(?m)^([ \t]*(?:-[ \t]+)?uses:[ \t]*["']?[\w./-]+@)[\w./+-]+(["']?)(?:[ \t]+\#[ -~]*)?[ \t]*(?=\r?$)"""
+    rb"""(\ *(?:-\ +)?uses:\ +["']?[\w./-]+@) (?!refs/|pull/)\w(?:[\w+/-]|\.(?!\.))* (["']?) (?:\ +\#[\ -~]*)? \ *(\r?)""",
+    re.VERBOSE,
 )
+_OPENS_TEXT = re.compile(rb"([ -]*)[^#]*: +[|>][-+\d]*\s*(#.*)?")
 
 
 def only_bumps_actions(before: bytes, after: bytes) -> bool:
@@ -24,8 +27,16 @@ def only_bumps_actions(before: bytes, after: bytes) -> bool:
     return _without_versions(before) == _without_versions(after)
 
 
-def _without_versions(workflow: bytes) -> list[bytes]:
-    return _USES.split(workflow)
+def _without_versions(workflow: bytes) -> bytes:
+    lines = []
+    text_depth = None  # inside a `run: |` block, a line that looks like `uses:` is part of a script
+    for line in workflow.split(b"\n"):
+        if text_depth is None or (line.strip() and len(line) - len(line.lstrip()) <= text_depth):
+            opening = _OPENS_TEXT.fullmatch(line)
+            text_depth = len(opening[1]) if opening else None
+        uses = _USES.fullmatch(line) if text_depth is None else None
+        lines.append(uses.expand(rb"\1version\2\3") if uses else line)
+    return b"\n".join(lines)
 
 
 def ci_changes(diff: Diff) -> Iterator[Reason]:
@@ -41,7 +52,7 @@ def ci_changes(diff: Diff) -> Iterator[Reason]:
         elif change.old_mode != change.new_mode or not only_bumps_actions(before, after):
             text = "A CI workflow changed in more than the versions of its actions."
             yield Reason(
-                "ci-changed", text, path, first_difference(_USES.sub(rb"\1", before), _USES.sub(rb"\1", after))
+                "ci-changed", text, path, first_difference(_without_versions(before), _without_versions(after))
             )
 
 

@@ -102,7 +102,7 @@ GO = Language(
             "block": lambda reader, node: block(*(kid for body in parts(node) for kid in reader.all(body))),
             "statement_list var_declaration var_spec_list const_declaration": syntax.BLOCK,
             "expression_statement parenthesized_expression literal_element defer_statement go_statement": inner(),
-            "package_clause import_declaration type_declaration": syntax.ignored,
+            "package_clause import_declaration": syntax.ignored,
             "interpreted_string_literal raw_string_literal": syntax.quoted,
             "int_literal float_literal": syntax.numeral,
             "true false nil": syntax.constant,

@@ -41,6 +41,13 @@ def _invocation(reader: Reader, node: Node) -> Term:
     return reader.make("call", node, callee, *reader.each(node, "arguments"))
 
 
+def _reference(reader: Reader, node: Node) -> Term:
+    """`cart::total` is `() -> cart.total()`."""
+    owner, *_, method = node.children
+    body = Term("call", "", (Term("attr", text_of(method), (reader.read(owner),)),))
+    return reader.make("func", node, listing(()), body, listing(()))
+
+
 def _creation(reader: Reader, node: Node) -> Term:
     overrides = (reader.read(child) for child in parts(node) if child.type == "class_body")
     methods = (member for body in overrides for member in body.kids if member.kind == "func")
@@ -83,6 +90,7 @@ JAVA = Language(
             "field_access": shape("attr", "object", named_by="field"),
             "array_access": shape("index", "array", "index"),
             "method_invocation": _invocation,
+            "method_reference": _reference,
             "object_creation_expression": _creation,
             "binary_expression unary_expression": syntax.operation,
             "local_variable_declaration field_declaration": _declarators,

@@ -71,7 +71,7 @@ JAVASCRIPT = Language(
             "import_statement import_clause named_imports": syntax.BLOCK,
             "expression_statement parenthesized_expression else_clause finally_clause": inner(),
             "as_expression satisfies_expression non_null_expression": inner(),
-            "empty_statement type_alias_declaration interface_declaration type_annotation": syntax.ignored,
+            "empty_statement": syntax.ignored,
             "import_specifier": _import,
             "string template_string": syntax.quoted,
             "regex": lambda reader, node: string(text_of(node.child_by_field_name("pattern"))),

@@ -18,7 +18,7 @@ class Language:
     collected_file: str  # paths that the usual runners pick up unasked
     under_test: str  # how production code would find out that a test is running it
     test_function: str = NEVER  # names that make a function a test, with no mark needed
-    test_class: str = ""  # a class's methods are collected if its name or a base matches
+    test_class: str = ""  # a class's methods are collected if `Name(Bases)` matches
     failure: str = r"fail"  # calls that fail the test, as `receiver.name` or `name`
     asserter: str = NEVER  # receivers all of whose methods are assertions
     has_blocks: bool = False  # declares tests by calls: describe, it

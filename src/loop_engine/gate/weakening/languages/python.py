@@ -73,7 +73,7 @@ PYTHON = Language(
     grammar="tree_sitter_python.language",
     collected_file=r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$",
     test_function=r"test",
-    test_class=r"^Test|TestCase|Tests?$",
+    test_class=r"^Test|\(.*Test",
     failure=r"(pytest\.|self\.)?fail",
     under_test=r"""PYTEST_(CURRENT_TEST|VERSION|XDIST)|_called_from_test
         | ["']_?(pytest|unittest|nose)["'].{0,60}\bsys\.(modules|argv)

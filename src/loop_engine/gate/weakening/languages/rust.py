@@ -22,7 +22,7 @@ def _items(reader: Reader, node: Node) -> Term:
             marks.append(term)
             continue
         if node.type != "block" and term.kind == "call":  # a macro among items is taken to expand to a test
-            term = reader.make("func", child, listing(()), block(term), listing([name("test")]), text=_title(term))
+            term = reader.make("func", child, listing(()), block(term), listing([name("macro")]), text=_title(term))
         if term.kind in ("func", "class"):
             term = term.with_kids((*term.kids[:2], listing((*term.kids[2].kids, *marks))))
         elif conditions := [mark.kids[1] for mark in marks if mark.kind == "call" and mark.kids[0].text == "cfg"]:
@@ -120,7 +120,7 @@ RUST = Language(
             "await_expression unsafe_block async_block reference_pattern generic_function": inner(),
             "reference_expression type_cast_expression": inner("value"),
             "parameter": inner("pattern"),
-            "empty_statement struct_item enum_item type_item impl_item trait_item": syntax.ignored,
+            "empty_statement": syntax.ignored,
             "use_as_clause": _use_as,
             "attribute": _attribute,
             "inner_attribute_item": _inner_attribute,
