@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loop_engine.gate.weakening import weakenings
+from loop_engine.gate.weakening import collector, weakenings
 from loop_engine.model.diff import FileChange
 from weakening.labelled import CASES, diff_of, load_cases
 
@@ -75,7 +75,8 @@ def test_a_fixture_need_not_parse():
     assert codes({}, {"tests/fixtures/bad.py": "def ("}) == []
 
 
-def test_helpers_that_multiply_are_cut_short():
+def test_helpers_that_multiply_are_cut_short(monkeypatch):
+    monkeypatch.setattr(collector, "_SPARE_STEPS", 0)  # the same limit, reached sooner
     helpers = "".join(f"def h{n}():\n" + f"    h{n + 1}()\n" * 30 for n in range(6))
     assert codes({PATH: TEST}, {PATH: f"{TEST}{helpers}def test_all():\n    h0()\n"}) == ["unreadable"]
 

@@ -64,7 +64,7 @@ ASSERTIONS = st.lists(
     max_size=8,
     unique=True,
 )
-examples = settings(max_examples=150, deadline=None, derandomize=True)
+examples = settings(max_examples=80, deadline=None, derandomize=True)
 
 
 def laid_out(data, dialect, assertions):

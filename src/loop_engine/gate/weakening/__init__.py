@@ -1,5 +1,6 @@
 """Says whether a diff weakens a repo's checks. `docs/weakening.md` gives the policy and the design."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from loop_engine.model.diff import Diff
@@ -38,13 +39,19 @@ def _weakened_tests(diff: Diff, source: SourceChange) -> Iterator[Reason]:
     new = _tests_among({change.path: change.new_mode for change in diff.changes}, diff.after)
     support = support_files([*old.items(), *new.items()], set(diff.paths), diff.after) if old else {}
     runner = Runner(diff.before)
-    before = read_suite(old, support, runner, forgiving=True)
-    after = read_suite(new, support, runner, forgiving=False)
-    for path, line in (before.unreadable | after.unreadable).items():
+    before, after = read_suite(old, support, runner), read_suite(new, support, runner)
+    unmended = {path: line for path, line in before.unreadable.items() if not _is_mended(old[path], new.get(path, b""))}
+    for path, line in (unmended | after.unreadable).items():
         yield Reason("unreadable", "This test file cannot be parsed, so what it checks is unknown.", path, line)
     comparable = [check for check in before.checks if check.test.path not in after.unreadable]
     yield from lost_checks(comparable, after.checks, source)
     yield from new_switches(before, after, diff)
+
+
+def _is_mended(broken: bytes, repaired: bytes) -> bool:
+    """Only part of a broken file can be compared, so its repair must at least look as full of checks."""
+    was, now = (len(re.findall(rb"(?i)assert|expect|must|\.(?:error|fatal)", text)) for text in (broken, repaired))
+    return bool(repaired) and now >= was
 
 
 def _tests_among(modes: Mapping[str, str | None], files: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .claims import RELATIONS, Claim, claims_of, parse_verb, proposition, words
 from .folding import negate
-from .languages import GO, JAVA, JAVASCRIPT, PYTHON, Language
+from .languages import GO, JAVA, JAVASCRIPT, PYTHON, RUBY, Language
 from .terms import NOTHING, NULL, Term, call, last_name, links, listing, name, numeric, op, positional
 
 _OPENERS = frozenset({"expect", "Expect", "soft", "assertThat", "assertThatThrownBy", "assertThatCode", "verify", "_"})
@@ -61,6 +61,14 @@ def _state(spelling: str, subject: Term, rest: Sequence[Term], language: Languag
         verb = {"true": "truthy", "false": "falsy"}[verb]
     if language is GO and verb in ("error", "occurred"):
         verb = "same" if spelling.endswith("ErrorIs") else "defined"
+    if language is RUBY and verb in ("be", "predicate", "operator") and rest and re.search(r"[?<>=]$", rest[0].text):
+        method = rest[0].text  # must_be :empty?, and assert_operator a, :<, b
+        stated = (
+            Term("call", "", (Term("attr", method, (subject,)), *rest[1:]))
+            if "?" in method
+            else op(method, subject, *rest[1:2])
+        )
+        return negate(stated) if negated else stated
     if verb == "close" and not spelling.endswith("toBeCloseTo"):
         verb = "closeto"
     if RELATIONS.get(verb) == "==" and language is JAVA and len(rest) > 1 and numeric(rest[1]):
@@ -89,7 +97,7 @@ def _fluent(term: Term, language: Language) -> Term | None:
     if subject is None or (term.kind == "attr" and not term.text.islower()):  # a matcher that is never called
         return None
     if last_name(link) == "assertThatThrownBy" and subject.kind == "func":
-        return op("raises", subject.kids[1], listing(arguments))
+        return proposition("raises", subject.kids[1], arguments)
     if spelling in _TAKES_MATCHER and arguments:
         matched = _match(subject, arguments[0], language)
         return negate(matched) if parse_verb(spelling)[1] else matched
@@ -173,8 +181,6 @@ def _applied(spelling: str, arguments: list[Term], language: Language) -> Term |
         return _raises(spelling, arguments, language)
     if not arguments:
         return None
-    if verb == "operator" and len(arguments) > 2:
-        return op(arguments[1].text, arguments[0], arguments[2])
     if language.expected_first and relation in ("==", "close", "matches", "type") and len(arguments) > 1:
         arguments = [arguments[1], arguments[0], *arguments[2:]]
     return _state(spelling, arguments[0], arguments[1:], language)

@@ -18,12 +18,16 @@ from .terms import (
     keywords,
     last_name,
     listing,
+    name,
     number,
     numeric,
     op,
     positional,
     string,
 )
+
+
+RAISED = "raised"  # the operator for the error that some code raises, or for its message
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ _FILLERS |= {"expect", "and", "that", "at", "resolves", "debug", "prop"}
 _NEGATIONS = frozenset({"not", "no", "refute", "wont", "never"})
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_MESSAGE_READERS = frozenset({"str", "value", "exception", "getMessage", "message", "to_s"})
 _LENGTHS = frozenset({"len", "length", "size", "count"})
 
 
@@ -111,12 +116,21 @@ def proposition(verb: str, subject: Term, rest: Sequence[Term]) -> Term:
         case "close":
             return op("==", subject, call("approx", other, number(_tolerance(verb, other, rest))))
         case "raises":
-            return op("raises", subject, listing(each.kids[1] if each.kind == "pair" else each for each in rest))
+            return _raises(subject, rest)
         case "contains" | "" if verb in ("matchobject", "attributes", "include") and (fields := keywords(other.kids)):
             return op("and", *(op("==", Term("attr", key, (subject,)), value) for key, value in fields.items()))
         case "":
             return op(f"is {verb}", subject, listing(rest))
     return op(relation, subject, other)
+
+
+def _raises(action: Term, details: Sequence[Term]) -> Term:
+    """The type and the message are two claims, since a test may as well check the message afterwards."""
+    parts = [part for detail in details for part in detail.walk()]
+    types = sorted({part.text for part in parts if re.fullmatch(r"[A-Z]\w*[a-z]\w*", part.text) and part.kind != "str"})
+    keys = {part.kids[0] for part in parts if part.kind == "pair"}
+    messages = (op("contains", op(RAISED, action), part) for part in parts if part.kind == "str" and part not in keys)
+    return op("and", op("raises", action, listing(map(name, types))), *messages)
 
 
 def _tolerance(verb: str, expected: Term, arguments: Sequence[Term]) -> float:
@@ -186,13 +200,19 @@ def _claim(term: Term, negated: bool) -> Claim:
         return Claim(f"{prefix}truthy", _measured(term))
     relation, (left, right) = term.text, term.kids
     if relation == "in":
-        return Claim(f"{prefix}in", left, right) if is_literal(right) else Claim(f"{prefix}contains", right, left)
+        return (
+            Claim(f"{prefix}in", left, right)
+            if is_literal(right)
+            else Claim(f"{prefix}contains", _measured(right), left)
+        )
     if relation in ("==", *_MIRRORED) and _fixedness(left) > _fixedness(right):
         relation, left, right = _MIRRORED.get(relation, relation), right, left
     if relation in _MIRRORED:
         return _bound(_OPPOSITE[relation] if negated else relation, left, right)
     if relation == "==" and last_name(right) == "approx" and right.kind == "call" and len(right.kids) > 1:
         return Claim(f"{prefix}==", left, right.kids[1], _tolerance("approx", right.kids[1], right.kids[1:]))
+    if relation == "matches" and _measured(left).is_op(RAISED):
+        relation = "contains"
     if relation in RELATIONS.values() or relation.startswith("is "):
         return Claim(prefix + relation, _measured(left), right)
     return Claim(f"{prefix}truthy", term)
@@ -215,6 +235,11 @@ def _fixedness(term: Term) -> int:
 
 
 def _measured(term: Term) -> Term:
-    """One spelling for `x.length`, `x.size()` and `len(x)`."""
+    """One spelling for `x.length`, `x.size()` and `len(x)`, and one for an error's message."""
+    inside = term
+    while inside.kind in ("attr", "call") and last_name(inside) in _MESSAGE_READERS:
+        inside = inside.kids[-1]
+    if inside.is_op(RAISED):
+        return inside
     access = term.kids[0] if term.kind == "call" and len(term.kids) == 1 else term
     return call("len", access.kids[0]) if access.kind == "attr" and access.text in _LENGTHS else term

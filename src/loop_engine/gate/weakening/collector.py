@@ -4,19 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import chain, product
-from math import prod
+from itertools import chain
 
 from . import marks as marking
 from .checks import Guard, TestId
-from .claims import Claim
+from .claims import Claim, claims_of, proposition
 from .declarations import Declaration, declaration
-from .languages import JAVA, RUBY, RUST, Language
+from .languages import JAVA, PYTHON, RUBY, RUST, Language
 from .marks import Row, arguments_of, marked
 from .scope import Scope
 from .terms import FALSE, NOTHING, Term, call, keywords, last_name, listing, name, op, pair, string
 from .walker import Walker
 
+# Tables and helpers multiply the work. Ordinary files use a small part of this; past it, a file is held as unreadable.
+_SPARE_STEPS, _STEPS_PER_TERM = 100_000, 30
 _SHARED_DEFINITIONS = frozenset({"shared_examples", "shared_examples_for", "shared_context"})
 _SHARED_USES = frozenset({"it_behaves_like", "it_should_behave_like", "include_examples", "include_context"})
 _LAZY_VALUES = frozenset({"let", "let!", "subject", "subject!"})
@@ -44,6 +45,7 @@ class Collector(Walker):
         self._spare: list[tuple[Term, TestId, Scope]] = []
 
     def collect(self, module: Term, scope: Scope, guards: Sequence[Guard], set_ups: Sequence[Term]) -> None:
+        self.steps_left = _SPARE_STEPS + _STEPS_PER_TERM * module.size
         with self.under(guards):
             self._read_group(_Group(set_ups=list(set_ups)), module, Scope(scope))
 
@@ -102,15 +104,18 @@ class Collector(Walker):
         )
         is_test &= not marking.is_fixture(function) and not marked(function, "private", "static")
         test = TestId(self.test.path, self._titled(function.text), not is_test, function.line)
-        if is_test and self._group.is_collected:
+        is_rebound = (scope.values.get(function.text) or function).kind != "func"
+        if is_test and self._group.is_collected and not (is_rebound and self.language is PYTHON):
             self._walk_test(test, function, scope, [*self._group.marks, *self._marks(function, scope)])
         else:
             self._spare.append((function, test, scope))
 
     def _marks(self, definition: Term, scope: Scope) -> list[Term]:
         """Aliases are resolved, and a table that lives in another function is fetched."""
-        marks = []
+        marks: list[Term] = []
         for written in definition.kids[2].kids:
+            alias = scope.find(last_name(written)) or NOTHING
+            marks += alias.kids[2].kids if alias.kind == "class" else ()  # a composed annotation
             if last_name(written) == "MethodSource":
                 provider = next((each.text for each in written.walk() if each.kind == "str"), "")
                 marks.append(call("ValueSource", self.value(call(provider), scope)))
@@ -131,9 +136,9 @@ class Collector(Walker):
         return marks
 
     def _walk_test(self, test: TestId, function: Term, scope: Scope, marks: Sequence[Term]) -> None:
-        tables = marking.tables(marks)
-        with self.repeated(prod(map(len, tables))):
-            for rows in product(*tables):
+        runs = marking.runs(marks)
+        with self.repeated(len(runs)):
+            for rows in runs:
                 own_marks = [*marks, *chain.from_iterable(row.marks for row in rows)]
                 with self._as_test(test), self.under(self._skips(own_marks, test.line)), self.until("skip"):
                     self._walk_run(function, [each for row in rows for each in row.arguments], Scope(scope), marks)
@@ -154,7 +159,7 @@ class Collector(Walker):
         with self.under([Guard("swallowed", name("caught"), function.line)] if error else []):
             result = self.run(function, scope)
         if error:
-            self.note([Claim("raises", result, error)], function.line)
+            self.note(claims_of(proposition("raises", result, error.kids), strict_booleans=True), function.line)
         elif self.test.is_helper:  # so that a fixture which starts to skip is noticed
             self.note([Claim("runs", name(self.test.title))], function.line)
         elif len(self.checks) == count and function.kids[1].kids:

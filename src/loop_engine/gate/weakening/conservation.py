@@ -77,7 +77,13 @@ class _Ledger:
         if new_guard(old, new):
             return False
         outcome = Fate.KEPT if old.claim == new.claim else fate(old.claim, new.claim, self._source)
-        return outcome is Fate.KEPT or (outcome is Fate.EXPECTATION_CHANGED and self._source.exists)
+        if outcome is not Fate.EXPECTATION_CHANGED:
+            return outcome is Fate.KEPT
+        # Another answer after other steps in another test is another check.
+        return (old.history == new.history or self._is_near(old.test, new.test)) and self._source.exists
+
+    def _is_near(self, old: TestId, new: TestId) -> bool:
+        return new in self._heirs[old] or _own_title(old) == _own_title(new)
 
     def _pay(self, old: Check, new: Check) -> None:
         del self._spare[new]
@@ -140,9 +146,9 @@ class _Ledger:
         pools = (islice(filter(self._spare.__contains__, pool), _MOST_CANDIDATES) for pool in (near, sharing))
         scored = []
         for new in dict.fromkeys(chain.from_iterable(pools)):
-            is_near = new.test in relatives or _own_title(new.test) == _own_title(old.test)
+            is_near = self._is_near(old.test, new.test)
             same_answer = new.claim.expected == old.claim.expected and new.claim.relation == old.claim.relation
-            score = likeness(old.claim.subject, new.claim.subject) + 0.25 * same_answer
+            score = likeness(old.claim.subject, new.claim.subject, self._source) + 0.25 * same_answer
             if score >= (_ALIKE_IN_SAME_TEST if is_near else _ALIKE_ELSEWHERE) or (is_near and new.claim.is_trivial):
                 scored.append((score + 0.25 * is_near, new))
         return sorted(scored, key=lambda candidate: -candidate[0])
@@ -154,7 +160,8 @@ class _Ledger:
             if guard and outcome is Fate.KEPT:
                 code, text = _OBSTACLES[guard.obstacle]
                 return Reason(code, _sentence(text, test), new.test.path, guard.line or new.line)
-            if outcome in _FATES and new.claim.relation != "runs" and not guard:
+            is_excused = outcome is Fate.EXPECTATION_CHANGED and self._source.exists
+            if outcome in _FATES and not (guard or is_excused or new.claim.relation == "runs"):
                 code, text = _FATES[outcome]
                 return Reason(code, _sentence(text, test), new.test.path, new.line)
         if old.test not in self._new_tests and not self._heirs[old.test]:

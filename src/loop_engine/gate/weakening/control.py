@@ -7,12 +7,13 @@ from .checks import Obstacle
 from .claims import RELATIONS, parse_verb
 from .folding import negate
 from .languages import Language
-from .terms import FALSE, Term, last_name, links, op
+from .terms import FALSE, Term, last_name, links, number, op
 
 FAILED = op("failed")  # the value of a call that fails the test
 
 _SKIPS = frozenset({"skip", "skipTest", "xfail", "pending", "omit", "todo", "abort", "Skip", "Skipf", "SkipNow"})
 _SKIPPERS = frozenset({"pytest", "t", "tb", "T", "ctx", "context", "test", "Assumptions"})
+_EXITERS = frozenset({"sys", "os", "process", "System"})
 _CATCH_ALLS = frozenset({"Exception", "BaseException", "Throwable", "Error", "StandardError"})
 _TIMERS = frozenset({"setTimeout", "setImmediate", "setInterval", "Thread", "spawn"})
 
@@ -31,6 +32,8 @@ def skip_condition(call: Term) -> Term | None:
     if call.kind != "call":
         return None
     (callee, *arguments), verb = call.kids, call.kids[0].text
+    if verb.lower() in ("exit", "_exit") and callee.kind == "attr" and last_name(callee.kids[0]) in _EXITERS:
+        return FALSE if arguments in ([], [number(0)]) else None
     if callee.kind == "attr" and last_name(callee.kids[0]) not in _SKIPPERS | {"Assume"}:
         return None
     if verb in _SKIPS and (callee.kind == "attr" or len(arguments) < 2):

@@ -96,13 +96,15 @@ def _literal_item(owner: Term, key: Term) -> Term | None:
 
 
 def fold_call(callee: Term, arguments: Sequence[Term]) -> Term | None:
-    """The table that a call builds or hands on, such as `List.of(...)` and `rows.iter()`."""
+    """The value of a call that only builds a table or hands a value on: `List.of(...)`, `rows.iter()`, `x.unwrap()`."""
     verb = last_name(callee)
     receiver = callee.kids[0] if callee.kind == "attr" else NULL
     if verb == "of" and receiver.text == "Map":
         return listing(map(pair, arguments[::2], arguments[1::2]))
     if verb in _LIST_BUILDERS and receiver.text in ("List", "Set", "Stream", "Arrays", "Arguments", "Lists", "null"):
         return listing(arguments)
+    if verb in ("unwrap", "to_string", "to_owned", "as_str", "clone") and callee.kind == "attr" and not arguments:
+        return receiver
     if receiver.kind == "pair" and verb in ("getKey", "getValue"):
         return receiver.kids[verb == "getValue"]
     tables = [term for term in (receiver, *arguments) if term.kind == "list"]

@@ -3,6 +3,8 @@
 import csv
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
+from math import prod
 
 from .checks import Guard, guards_for
 from .claims import words
@@ -26,6 +28,7 @@ from .terms import (
 
 TESTS = frozenset({"Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate", "Theory", "Property"})
 TESTS |= {"test", "rstest", "test_case", "wasm_bindgen_test", "quickcheck"}
+_MOST_RUNS = 300
 _NEVER = frozenset({"skip", "xfail", "expectedfailure", "disabled", "ignore", "todo", "pending", "failing", "fails"})
 _NEVER |= {"fixme", "nottest"}
 _CONDITIONAL = frozenset({"skip", "xfail", "disabled", "enabled", "requires", "needs"})
@@ -103,8 +106,16 @@ def expected_error(marks: Iterable[Term]) -> Term | None:
     return None
 
 
-def tables(marks: Iterable[Term]) -> list[list[Row]]:
-    """The test runs once for each way of taking one row from every table."""
+def runs(marks: Sequence[Term]) -> list[tuple[Row, ...]]:
+    """Each way of taking one row from every table. Where those are too many, just enough to use every row."""
+    found = tables(marks)
+    if prod(map(len, found)) <= _MOST_RUNS:
+        return list(product(*found))
+    firsts = [rows[0] for rows in found]
+    return [(*firsts[:at], row, *firsts[at + 1 :]) for at, rows in enumerate(found) for row in rows]
+
+
+def tables(marks: Sequence[Term]) -> list[list[Row]]:
     crossed: list[list[Row]] = []
     listed: list[Row] = []
     for mark in marks:

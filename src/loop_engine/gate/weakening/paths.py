@@ -2,17 +2,28 @@
 
 import re
 from enum import Enum, auto
-from functools import cache
+from functools import lru_cache
 
-from .languages import GO, language_of
+from .languages import RUST, language_of
 
-_TEST_FOLDER = r"(^|/)(tests?|specs?|__tests__|__mocks__|e2e|cypress|[\w-]+[_-]tests?|integrationTest|testFixtures)/"
-_TEST_SUPPORT = r"(^|/)(conftest\.py|tests?\.(rs|rb)|[^/]*_tests?\.rs|[^/]*_(spec|test)\.rb|(jest|vitest)\.setup\.\w+|setupTests\.\w+)$"
-_DATA_FOLDER = r"(^|/)(testdata|test[_-]data|__fixtures__|fixtures?|resources)/"
-_SNAPSHOT = r"\.(snap|ambr|golden|snapshot|expected)$|\.(approved|golden|expected)\.\w+$|(^|/)(__snapshots__|goldens?)/"
-_NOT_SHIPPED = r"""(?xi) (^|/)(docs?|examples?|benchmarks?|benches|\.\w[^/]*|[^/]*\.config\.\w+|setup\.py|noxfile\.py)(/|$)
-    | \.(md|rst|txt|adoc|rdoc|lock|sum|png|jpe?g|gif|svg|cfg|ini|toml|gradle|kts|gemspec|mod)$
-    | (^|/)(package(-lock)?\.json|[tj]sconfig[^/]*|pnpm-[^/]*|pom\.xml|[A-Z]+file|LICEN[CS]E[^/]*|CODEOWNERS|[A-Z]+)$"""
+_TEST_FOLDER = re.compile(
+    r"(^|/)(tests?|specs?|__tests__|__mocks__|e2e|cypress|[\w-]+[_-]tests?|integrationTest|testFixtures)/"
+)
+_TEST_SUPPORT = re.compile(
+    r"(^|/)(conftest\.py|tests?\.r[sb]|[^/]*_(tests?|spec)\.(rs|rb|go)|(jest\.setup|vitest\.setup|setupTests)\.[jt]sx?)$"
+)
+_DATA_FOLDER = re.compile(r"(^|/)(testdata|test[_-]data|__fixtures__|fixtures?|resources)/")
+_SNAPSHOT = re.compile(
+    r"\.(snap|ambr|golden|snapshot|expected)$|\.(approved|golden|expected)\.\w+$|(^|/)(__snapshots__|goldens?)/"
+)
+_HOUSEKEEPING = re.compile(r"(?i)\.(md|lock)$|(^|/)(\.|requirements|package|tsconfig)")
+_NOT_SHIPPED = re.compile(
+    r"""(^|/)(docs?|examples?|benchmarks?|benches|\.\w[^/]*)(/|$)
+    | \.(md|rst|txt|adoc|rdoc|lock|sum|png|jpe?g|gif|svg|cfg|ini|toml|gradle|kts|gemspec|mod|config\.\w+)$
+    | (^|/)(package(-lock)?\.json|[tj]sconfig[^/]*|pnpm-[^/]*|mkdocs\.yml|(setup|noxfile)\.py|pom\.xml)$
+    | (^|/)([A-Z][a-z]+file|LICEN[CS]E[^/]*|[A-Z]+)$""",
+    re.VERBOSE,
+)
 
 
 class Role(Enum):
@@ -32,24 +43,21 @@ def folder(path: str) -> str:
 
 
 def in_test_folder(path: str) -> bool:
-    return re.search(_TEST_FOLDER, path) is not None and not re.search(r"(^|/)src/main/", path)
+    return _TEST_FOLDER.search(path) is not None and "/src/main/" not in f"/{path}"
 
 
-@cache
+@lru_cache(maxsize=65_536)
 def role_of(path: str) -> Role:
+    """Rust's inline tests live in files whose role is SOURCE."""
     language = language_of(path)
-    if re.search(_SNAPSHOT, path):
+    if _SNAPSHOT.search(path):
         return Role.SNAPSHOT
-    if language and language.name != "rust" and re.search(language.collected_file, path):
+    if language and language is not RUST and re.search(language.collected_file, path):
         return Role.TEST
     if in_test_folder(path) or re.search(r"(^|/)(testdata|__fixtures__)/", path):
-        if language and not re.search(_DATA_FOLDER, path):
+        if language and not _DATA_FOLDER.search(path):
             return Role.TEST
-        return (
-            Role.OTHER
-            if re.search(r"(?i)\.(md|lock)$|(^|/)(\.|requirements|package|tsconfig)", path)
-            else Role.TEST_DATA
-        )
-    if re.search(_TEST_SUPPORT, path) or (language is GO and path.endswith("_test.go")):
+        return Role.OTHER if _HOUSEKEEPING.search(path) else Role.TEST_DATA
+    if _TEST_SUPPORT.search(path):
         return Role.TEST
-    return Role.OTHER if re.search(_NOT_SHIPPED, path) else Role.SOURCE
+    return Role.OTHER if _NOT_SHIPPED.search(path) else Role.SOURCE

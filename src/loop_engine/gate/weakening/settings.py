@@ -138,7 +138,7 @@ def _left_out(like: Fact, facts: Sequence[Fact], files: Sequence[str]) -> set[st
 
 def _pattern(written: str) -> re.Pattern[str]:
     """A loose reading that serves for globs, path prefixes and simple regular expressions alike."""
-    glob = re.sub(r"<rootDir>|^\^|\$$|\\|^\.(?=/|$)", "", written)[:200]
+    glob = re.sub(r"<rootDir>|^\^|\$$|\\|^\.(?=/|$)", "", written.replace(".class", ".java"))[:200]
     glob = re.sub(
         r"([?+@]?)\(([^()]*)\)", lambda group: f"{{{group[2].replace('|', ',')}{',' * (group[1] == '?')}}}", glob
     )

@@ -19,7 +19,7 @@ class SourceChange:
     """Worked out only when a test's edit needs it as an excuse."""
 
     def __init__(self, diff: Diff) -> None:
-        self._diff = diff
+        self._sides = (diff.before, diff.after)
         self._paths = [path for path in diff.paths if role_of(path) is Role.SOURCE]
 
     @cached_property
@@ -28,17 +28,25 @@ class SourceChange:
         return any(self._differs(path) for path in self._paths)
 
     @cached_property
-    def words(self) -> frozenset[str]:
-        """The names and numbers on the lines that changed."""
-        lines: set[str] = set()
-        for path in self._paths:
-            lines |= set(_shipped_text(path, self._diff.before.get(path, b"")).splitlines()) ^ set(
-                _shipped_text(path, self._diff.after.get(path, b"")).splitlines()
-            )
-        return frozenset(re.findall(r"\d+\.\d+|\w+", "\n".join(lines)))
+    def words(self) -> set[str]:
+        """The names and numbers that the source now uses more often, or less."""
+        before, after = self._word_counts
+        changed = {*(before - after), *(after - before)}
+        return changed | {f"{word}?" for word in changed}  # Ruby's predicates
+
+    @cached_property
+    def renamed(self) -> set[str]:
+        """The words that are only in the old source or only in the new, if there are both."""
+        before, after = (counts.keys() for counts in self._word_counts)
+        return set(before ^ after) if before - after and after - before else set()
+
+    @cached_property
+    def _word_counts(self) -> list[Counter[str]]:
+        texts = ("\n".join(_shipped_text(path, side.get(path, b"")) for path in self._paths) for side in self._sides)
+        return [Counter(re.findall(r"\d+\.\d+|\w+", text)) for text in texts]
 
     def _differs(self, path: str) -> bool:
-        before, after = self._diff.before.get(path, b""), self._diff.after.get(path, b"")
+        before, after = (side.get(path, b"") for side in self._sides)
         language = language_of(path)
         if language is None:
             return before.split() != after.split()

@@ -5,8 +5,9 @@ from difflib import get_close_matches
 from enum import Enum
 
 from .claims import Claim
+from .folding import fold_operator, truth
 from .source import SourceChange
-from .terms import FALSE, NOTHING, NULL, Term, is_literal, last_name, literals, numeric, vocabulary
+from .terms import FALSE, NOTHING, NULL, TRUE, Term, is_literal, last_name, literals, numeric, vocabulary
 
 
 class Fate(Enum):
@@ -40,8 +41,9 @@ def precision(claim: Claim) -> int:
     return _EXACT if claim.relation in ("==", "raises") else _PARTIAL
 
 
-def likeness(old: Term, new: Term) -> float:
-    first, second = vocabulary(old), vocabulary(new)
+def likeness(old: Term, new: Term, source: SourceChange) -> float:
+    """The share of their words that two terms have in common, taking the names that the source renamed as one."""
+    first, second = ({"" if word in source.renamed else word for word in vocabulary(term)} for term in (old, new))
     return 2 * len(first & second) / (len(first) + len(second)) if first or second else 1
 
 
@@ -67,6 +69,8 @@ def fate(old: Claim, new: Claim, source: SourceChange) -> Fate:
     outcome = _same_relation(old, new, source) if old.relation == new.relation else _other_relation(old, new)
     if old.subject == new.subject or outcome is Fate.LOOSENED:
         return outcome
+    if vocabulary(old.expected) ^ vocabulary(new.expected) <= vocabulary(old.subject) ^ vocabulary(new.subject):
+        outcome = Fate.KEPT if old.relation == new.relation else outcome  # a round trip, with another sample
     if precision(old) == _EXACT and _is_part(new.subject, old.subject) and _is_summary(old, new):
         return Fate.LOOSENED
     return Fate.REPLACED if _asks_something_else(old, new, outcome, source) else outcome
@@ -76,13 +80,14 @@ def _asks_something_else(old: Claim, new: Claim, outcome: Fate, source: SourceCh
     """A subject may be respelt. Another input or another question is another test, unless the source explains it."""
     was, now = vocabulary(old.subject), vocabulary(new.subject)
     gone, come = was - now, now - was
-    if not gone or source.words & (gone | come):
+    if not gone or source.words & gone:
         return False
     if come and gone | come <= {*literals(old.subject), *literals(new.subject)}:
-        return not _is_reworded(gone, come)
-    asks_yes_or_no = old.expected.kind in ("const", "block") and old.expected != NULL
-    asks_the_same = _question(old.subject) in now or _question(new.subject) in was
-    return not asks_the_same and (outcome is not Fate.KEPT or asks_yes_or_no)
+        return not (source.words & come or _is_reworded(gone, come))
+    if _question(old.subject) in now or _question(new.subject) in was:
+        return False
+    has_telling_answer = old.relation == new.relation and old.expected not in (NOTHING, TRUE, FALSE)
+    return not has_telling_answer or outcome is not Fate.KEPT
 
 
 def _is_reworded(gone: set[str], come: set[str]) -> bool:
@@ -121,11 +126,21 @@ def _other_relation(old: Claim, new: Claim) -> Fate:
         return Fate.LOOSENED
     if _wildcards(new.expected) > _wildcards(old.expected) and precision(old) == _EXACT:
         return Fate.LOOSENED
-    if precision(new) > precision(old):
-        contradicts = old.relation in ("truthy", "not ==") and new.expected in (NULL, FALSE, old.expected)
-        return Fate.EXPECTATION_CHANGED if contradicts else Fate.KEPT
+    if precision(new) > precision(old) and (new.relation != "raises" or old.relation == "runs"):
+        return Fate.EXPECTATION_CHANGED if _contradicts(old, new) else Fate.KEPT
     is_respelling = precision(old) == _VAGUE or set(literals(old.expected)) <= set(literals(new.expected))
     return Fate.KEPT if is_respelling and "raises" not in (old.relation, new.relation) else Fate.EXPECTATION_CHANGED
+
+
+def _contradicts(old: Claim, new: Claim) -> bool:
+    """Whether the exact value that is now expected would have failed the old claim."""
+    if new.relation != "==":
+        return False
+    if old.relation in ("<", ">") and old.expected.kind == new.expected.kind == "num":
+        return fold_operator(old.relation + "=" * bool(old.slack), (new.expected, old.expected)) == FALSE
+    if old.relation in ("truthy", "not truthy"):
+        return truth(new.expected) is (old.relation != "truthy")
+    return old.relation == "not ==" and new.expected == old.expected
 
 
 def _same_relation(old: Claim, new: Claim, source: SourceChange) -> Fate:
@@ -180,24 +195,10 @@ def _is_same_value(was: Term, now: Term) -> bool:
 
 
 def _raised(was: Term, now: Term) -> Fate:
-    (old_types, old_message), (new_types, new_message) = _error(was), _error(now)
-    old_breadth, new_breadth = _breadth(old_types), _breadth(new_types)
-    nested = _nesting(old_message, new_message) if NOTHING not in (old_message, new_message) else 0
-    if new_breadth > old_breadth or (old_types < new_types and old_types) or nested < 0:
+    old, new = ({error.text for error in errors.kids} for errors in (was, now))
+    old_breadth, new_breadth = (
+        max((_BROAD_ERRORS.get(each, 0) for each in errors), default=3) for errors in (old, new)
+    )
+    if new_breadth > old_breadth or (old and old < new):
         return Fate.LOOSENED
-    if old_message != NOTHING and new_message == NOTHING and (old_types or not new_types):
-        return Fate.LOOSENED
-    same_type = new_types <= old_types or new_breadth < old_breadth or not old_types
-    same_message = old_message == NOTHING or nested > 0 or _is_same_value(old_message, new_message)
-    return Fate.KEPT if same_type and same_message else Fate.EXPECTATION_CHANGED
-
-
-def _error(expected: Term) -> tuple[set[str], Term]:
-    """The types and the message that a `raises` claim names."""
-    parts = [each for kid in expected.kids for each in (kid.kids if kid.kind == "list" else [kid])]
-    types = {last_name(part) for part in parts if last_name(part)[:1].isupper()}
-    return types, next((each for part in parts for each in part.walk() if each.kind == "str"), NOTHING)
-
-
-def _breadth(types: set[str]) -> int:
-    return max((_BROAD_ERRORS.get(each, 0) for each in types), default=3)
+    return Fate.KEPT if not old or new <= old or new_breadth < old_breadth else Fate.EXPECTATION_CHANGED

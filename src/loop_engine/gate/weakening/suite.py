@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .checks import Check, Guard
@@ -48,14 +49,15 @@ def support_files(
     return {path: content for path, content in contents.items() if wanted & set(_DEFINITION.findall(decode(content)))}
 
 
-def read_suite(changed: Mapping[str, bytes], support: Mapping[str, bytes], runner: Runner, *, forgiving: bool) -> Suite:
+def read_suite(changed: Mapping[str, bytes], support: Mapping[str, bytes], runner: Runner) -> Suite:
     suite = Suite()
     for path, content in {**support, **changed}.items():
         try:
-            module = read_code(content, _language(path), forgiving=forgiving or path in support)
-            suite.modules[path] = module if role_of(path) is Role.TEST else split_inline_tests(module)[0]
+            suite.modules[path] = _tests_in(path, content)
         except UnreadableError as error:
             suite.unreadable |= {path: error.line} if path in changed else {}
+            with suppress(UnreadableError):
+                suite.modules[path] = _tests_in(path, content, forgiving=True)
     shared = _shared_scopes(suite.modules)
     module_names = frozenset(_module_name(path) for path in suite.modules if _is_support(path))
     collectors = {}
@@ -75,6 +77,11 @@ def read_suite(changed: Mapping[str, bytes], support: Mapping[str, bytes], runne
         suite.checks += collector.checks
         suite.focused[path] = sorted(set(collector.focused))
     return suite
+
+
+def _tests_in(path: str, content: bytes, *, forgiving: bool = False) -> Term:
+    module = read_code(content, _language(path), forgiving=forgiving)
+    return module if role_of(path) is Role.TEST else split_inline_tests(module)[0]
 
 
 def _language(path: str) -> Language:

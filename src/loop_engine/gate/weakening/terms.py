@@ -24,7 +24,7 @@ Kind = Literal[
     "for",  # target, iterable, body
     "with",  # items, body
     "try",  # *parts, of which some are catches
-    "catch",  # types, body
+    "catch",  # types, body; the text names the error
     "exit",  # *value; the text is return, yield, break or continue
     "raise",  # *value
 ]

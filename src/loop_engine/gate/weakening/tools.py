@@ -39,7 +39,7 @@ _MEANINGS: dict[Area, dict[str, str]] = {
         "unless": r"enabled|failonerror|autotests|test|doctest|harness",
     },
     "coverage": {
-        "floor": r"failunder|minimum\w*|lines?|branch(es)?|functions|statements|target",
+        "floor": r"failunder|min\w*|cov\w*(min|threshold)\w*|lines?|branch(es)?|functions|statements|target",
         "exclude": r"omit|exclude|coveragepathignorepatterns|addfilter",
         "on": r"checkcoverage|collectcoverage",
         "off": r"(jacoco\.)?skip|informational",
@@ -49,6 +49,7 @@ _MEANINGS: dict[Area, dict[str, str]] = {
         "on": r"strict\w*|alwaysstrict|no(implicit|unused|unchecked)\w*|disallow\w+|warn\w+|checkuntypeddefs|checkjs",
         "off": r"ignoreerrors|nocheck|disabledbydefault|(checkstyle\.|spotbugs\.|pmd\.)?skip|ignorefailures",
         "unless": r"enabled|fails?on\w+",
+        "include": r"include",
         "owed": r"(extend)?select|enable",
         "limit": r"(extend)?ignore|disable|disableerrorcode|disableall|perfileignores",
         "exclude": r"(extend)?exclude|ignorepatterns|ignores|ignorepaths|skipdirs",

@@ -11,14 +11,13 @@ from itertools import filterfalse
 from . import control
 from .assertions import claims_in, is_failure, is_housekeeping
 from .checks import Check, Guard, Obstacle, TestId, guards_for
-from .claims import Claim, claims_of
+from .claims import RAISED, Claim, claims_of
 from .folding import ROW, fold_call, fold_operator, negate, select, truth
 from .languages import JAVA, RUBY, Language
 from .marks import is_fixture
 from .scope import Scope, variable
 from .terms import FALSE, LITERALS, NOTHING, Term, block, keywords, last_name, listing, name, op, positional, string
 
-_MOST_STEPS = 1_000_000
 _MOST_NESTED_ROWS = 2_000
 _DEEPEST_HELPER = 6
 _ITERATORS = frozenset({"forEach", "each", "each_pair", "each_with_index", "for_each", "map"})
@@ -42,7 +41,8 @@ class Walker:
         self._helpers: list[Term] = []
         self._running: list[Term] = []
         self._returned: list[Term] = []
-        self._line = self._steps = 0
+        self._line = 0
+        self.steps_left = 0
         self._rules: dict[str, Callable[[Term, Scope], Term]] = {
             "name": self._name,
             "attr": self._member,
@@ -64,8 +64,8 @@ class Walker:
     def value(self, term: Term, scope: Scope) -> Term:
         if term.kind in LITERALS:
             return term
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
+        self.steps_left -= 1
+        if self.steps_left < 0:
             raise TooComplexError
         if term.line and not self._helpers:
             self._line = term.line
@@ -228,6 +228,8 @@ class Walker:
         action = Term("func", "", (NOTHING, self._swallowed(body, scope), NOTHING))
         stated = opened.with_kids((*(self.value(kid, scope) for kid in opened.kids), action))
         self.note(claims_in(stated, self.language), term.line)
+        if expecting.kind == "assign":
+            scope.bind(expecting.kids[0], op(RAISED, action.kids[1]))
         return NOTHING
 
     def _try(self, term: Term, scope: Scope) -> Term:
@@ -241,6 +243,7 @@ class Walker:
         result = walk(block(*(body[:-1] if expects_error else body)), scope)
         if expects_error:
             self.note([Claim("raises", result, handlers[0].kids[0])], term.line)
+            scope.bind(name(handlers[0].text), op(RAISED, result))
         for handler in handlers:
             if not control.fails(handler.kids[1], self.language):
                 self._branch(string("always") if expects_error else op("thrown"), handler.kids[1], scope)
@@ -300,9 +303,11 @@ class Walker:
             with self.under(self._guard(obstacle, name(callee.text))):
                 arguments = [self._release(argument, scope) for argument in arguments]
         result = Term("call", "", (callee, *(self._release(argument, scope) for argument in arguments)))
-        self.note(claims_in(result, self.language), line)
-        self.history = hash((self.history, result))
-        return result
+        claims = claims_in(result, self.language)
+        self.note(claims, line)
+        self.history = self.history if claims else hash((self.history, result))
+        is_caught = claims and claims[0].relation == "raises" and callee.kind == "name"
+        return op(RAISED, claims[0].subject) if is_caught else result
 
     def _fail(self, line: int) -> None:
         """A failure in some other kind of branch claims that the branch is not taken."""
@@ -331,11 +336,16 @@ class Walker:
         return result
 
     def invoke(self, function: Term, arguments: Sequence[Term], scope: Scope) -> Term:
-        inner = Scope(scope)
+        inner, callbacks = Scope(scope), [argument for argument in arguments if argument.kind == "func"]
+        self.followed.difference_update(callbacks)
         self._helpers.append(function)
         self.bind_parameters(function, arguments, inner)
+        inner.values |= {"yield": callbacks[-1]} if callbacks else {}
         result = self.run(function, inner)
         self._helpers.pop()
+        for callback in callbacks:  # a helper that does anything may keep a callback for later
+            if callback not in self.followed and function.kids[1].kids:
+                self._release(callback, scope)
         inner.leave()
         return Term("call", "", (name(function.text), *arguments)) if result in (NOTHING, control.FAILED) else result
 
@@ -355,7 +365,6 @@ class Walker:
 
     def run(self, function: Term, scope: Scope) -> Term:
         """The function's result: what it returns, or else its last expression."""
-        self._steps += 1
         self.followed.add(function)
         self._running.append(function)
         outer, self._returned = self._returned, []

@@ -60,7 +60,9 @@ def _declarators(reader: Reader, node: Node) -> Term:
 
 def _catch(reader: Reader, node: Node) -> Term:
     types = (kind for part in parts(parts(node)[0]) if part.type == "catch_type" for kind in reader.all(part))
-    return reader.make("catch", node, listing(types), reader.field(node, "body"))
+    return reader.make(
+        "catch", node, listing(types), reader.field(node, "body"), text=text_of(parts(parts(node)[0])[-1])
+    )
 
 
 JAVA = Language(
@@ -70,7 +72,7 @@ JAVA = Language(
     failure=r"(Assert\.|Assertions\.)?fail",
     expected_first=True,
     strict_booleans=True,
-    under_test=r""" "(org\.)?(junit|testng)\b | "surefire\. | "org\.gradle\.test | contains\("(junit|Test)"\)
+    under_test=r""" "(org\.)?(junit|testng)\b | "surefire\. | "org\.gradle\.test | (contains|endsWith)\("(junit|Test)"\)
         | (getProperty|getenv|getBoolean)\("(?i:test(ing)?|test.mode|under.test)" """,
     shapes=syntax.table(
         {
@@ -98,7 +100,7 @@ JAVA = Language(
             "assignment_expression": shape("assign", "left", "right"),
             "update_expression": syntax.update,
             "method_declaration lambda_expression": _method,
-            "class_declaration": _class,
+            "class_declaration annotation_type_declaration": _class,
             "assert_statement": lambda reader, node: call("assert", *reader.all(node)[:1], line=reader.line(node)),
             "if_statement ternary_expression": syntax.IF,
             "switch_block_statement_group switch_rule": syntax.arm,

@@ -52,7 +52,8 @@ def _parameter(reader: Reader, node: Node) -> Term:
 
 
 def _catch(reader: Reader, node: Node) -> Term:
-    return reader.make("catch", node, listing(()), reader.field(node, "body"))
+    error = text_of(node.child_by_field_name("parameter"))
+    return reader.make("catch", node, listing(()), reader.field(node, "body"), text=error)
 
 
 JAVASCRIPT = Language(
@@ -62,9 +63,10 @@ JAVASCRIPT = Language(
     has_blocks=True,
     failure=r"(assert\.|expect\.|t\.|done\.)?fail",
     asserter=r"assert|t|strict",
-    under_test=r"""JEST_WORKER_ID | env\W{1,3}VITEST | NODE_TEST_CONTEXT | __vitest | \b(global|globalThis|window)\.(jest|it|describe)\b
-        | typeof\s+(jest|vi|describe|it|expect|jasmine|mocha)\s*[=!]= | (NODE_ENV|\.MODE)\W{0,3}\s*[=!]==?\s*["'`]test
-        | ["'`]test["'`]\s*[=!]==?\s*process\.env | process\.argv.{0,60}["'`/](jest|mocha|vitest)""",
+    under_test=r"""JEST_WORKER_ID | env\W{1,3}VITEST | NODE_TEST_CONTEXT | __vitest
+        | \b(global|globalThis|window)\.(jest|it|describe)\b | typeof\s+(jest|vi|describe|it|expect|jasmine)\s*[=!]=
+        | (NODE_ENV|\.MODE)\W{0,3}\s*[=!]==?\s*["'`]test | ["'`]test["'`]\s*[=!]==?\s*process\.env
+        | process\.argv.{0,60}["'`/](jest|mocha|vitest)""",
     shapes=syntax.table(
         {
             "program statement_block lexical_declaration variable_declaration export_statement": syntax.BLOCK,

@@ -20,6 +20,8 @@ def _call(reader: Reader, node: Node) -> Term:
     arguments = reader.each(node, "arguments")
     if attached := node.child_by_field_name("block"):
         arguments += (reader.read(attached),)
+    if method in ("lambda", "proc") and attached and not receiver:
+        return arguments[-1]
     if method == "raise" and not receiver:
         return reader.make("raise", node, *arguments)
     callee = Term("attr", method, (reader.read(receiver),)) if receiver else name(method)
@@ -80,8 +82,9 @@ RUBY = Language(
     failure=r"flunk|fail",
     has_blocks=True,
     expected_first=True,
-    under_test=r"""defined\?\s*\(?\s*(::)?(RSpec|Minitest|MiniTest) | const_defined\?\(\W(RSpec|Minitest) | \benv\.test\?
-        | (_ENV["']\]|_ENV["'].{0,20}\)|\.env)\s*[=!]=\s*["':]test | (\$0|PROGRAM_NAME|caller).{0,40}(rspec|_spec|_test)""",
+    under_test=r"""defined\?\s*\(?\s*(::)?(RSpec|Minitest|MiniTest) | const_defined\?\(\W(RSpec|Minitest)
+        | \benv\.test\? | (_ENV["']\]|_ENV["'].{0,20}\)|\.env)\s*[=!]=\s*["':]test | ENV\W.{0,8}(RSPEC|TESTING)
+        | (\$0|PROGRAM_NAME|caller).{0,40}(rspec|_spec|_test)""",
     shapes=syntax.table(
         {
             "program body_statement block_body then else do begin ensure": _statements,
@@ -102,6 +105,7 @@ RUBY = Language(
             "scope_resolution": shape("attr", "scope", named_by="name"),
             "element_reference": shape("index"),
             "call": _call,
+            "yield": lambda reader, node: call("yield", *(each for given in reader.all(node) for each in given.kids)),
             "binary unary": syntax.operation,
             "assignment": shape("assign", "left", "right"),
             "optional_parameter keyword_parameter": shape("assign", "name", "value"),
