@@ -1,7 +1,7 @@
 import pytest
+from weakening.labelled import CASES, Case, load_cases
 
 from loop_engine.gate.weakening import weakenings
-from weakening.labelled import CASES, Case, load_cases
 
 ALL_CASES = [case for file in sorted(CASES.iterdir()) for case in load_cases(file)]
 

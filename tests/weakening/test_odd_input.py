@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from loop_engine.gate.weakening import collector, weakenings
-from loop_engine.model.diff import FileChange
 from weakening.labelled import CASES, diff_of, load_cases
+
+from loop_engine.gate.weakening import weakenings
+from loop_engine.gate.weakening.suite import collector
+from loop_engine.model.diff import FileChange
 
 PATH = "tests/test_menu.py"
 TEST = "def test_price():\n    assert price('café') == 3\n    assert price('tea') == 2\n"

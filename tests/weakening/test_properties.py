@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from weakening.labelled import diff_of
 
 from loop_engine.gate.weakening import weakenings
-from weakening.labelled import diff_of
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from loop_engine.model.reason import Reason
 from .conservation import lost_checks
 from .files import holds_tests, is_regular
 from .opaque import removed_opaque_tests
-from .runner import Runner
 from .settings import lowered_settings
 from .snapshots import changed_expectations
 from .source import SourceChange, test_detection
 from .suite import read_suite, support_files
+from .suite.runner import Runner
 from .switches import new_switches
 from .workflows import ci_changes, only_bumps_actions
 

@@ -26,7 +26,6 @@ from .terms import (
     string,
 )
 
-
 RAISED = "raised"  # the operator for the error that some code raises, or for its message
 
 
@@ -62,7 +61,7 @@ _SPELLINGS = {
     " matchobject item items subset startswith startwith endswith endwith prefix suffix key containskey errorcontains",
     "matches": "match matches regex regexp regexpmatches",
     "in": "in oneof",
-    "type": "instance instanceof kindof type a an",
+    "type": "instance instanceof kindof type typeof a an",
     "length": "length lengthof len size",
     "empty": "empty",
     "null": "none null nil undefined",
@@ -127,9 +126,10 @@ def proposition(verb: str, subject: Term, rest: Sequence[Term]) -> Term:
 def _raises(action: Term, details: Sequence[Term]) -> Term:
     """The type and the message are two claims, since a test may as well check the message afterwards."""
     parts = [part for detail in details for part in detail.walk()]
-    types = sorted({part.text for part in parts if re.fullmatch(r"[A-Z]\w*[a-z]\w*", part.text) and part.kind != "str"})
-    keys = {part.kids[0] for part in parts if part.kind == "pair"}
-    messages = (op("contains", op(RAISED, action), part) for part in parts if part.kind == "str" and part not in keys)
+    labels = {part.kids[0] for part in parts if part.kind in ("pair", "attr")}  # keywords and namespaces
+    parts = [part for part in parts if part not in labels]
+    types = sorted({part.text for part in parts if part.kind != "str" and re.fullmatch(r"[A-Z]\w*[a-z]\w*", part.text)})
+    messages = (op("contains", op(RAISED, action), part) for part in parts if part.kind == "str")
     return op("and", op("raises", action, listing(map(name, types))), *messages)
 
 

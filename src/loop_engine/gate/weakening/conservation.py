@@ -13,7 +13,7 @@ from loop_engine.model.reason import Reason
 from .checks import Check, Guard, Obstacle, TestId
 from .source import SourceChange
 from .strength import Fate, fate, implies, likeness
-from .terms import FALSE, vocabulary
+from .terms import FALSE, TRUE, vocabulary
 
 _MOST_CANDIDATES = 60
 _ALIKE_IN_SAME_TEST, _ALIKE_ELSEWHERE = 0.25, 0.6
@@ -64,7 +64,7 @@ def _grouped(checks: Iterable[Check], key: Callable[[Check], Hashable]) -> dict[
 class _Ledger:
     def __init__(self, before: Sequence[Check], after: Sequence[Check], source: SourceChange) -> None:
         self._source = source
-        self._old_tests, self._new_tests = {check.test for check in before}, {check.test for check in after}
+        self._new_tests = {check.test for check in after}
         self._heirs: dict[TestId, set[TestId]] = defaultdict(set)  # the tests that an old test's checks went to
         self._paid: list[Check] = []
         self._spare = dict.fromkeys(after)
@@ -72,6 +72,7 @@ class _Ledger:
         self._by_word: dict[str, list[Check]] = defaultdict(list)
         # A helper that is gone can have no callers left. A dead check is paired too, so that it cannot pose as new.
         self.owed = [check for check in before if not check.test.is_helper or check.test in self._new_tests]
+        self.owed = [check for check in self.owed if (check.claim.relation, check.claim.subject) != ("truthy", TRUE)]
 
     def _accepts(self, old: Check, new: Check) -> bool:
         if new_guard(old, new):
@@ -127,11 +128,14 @@ class _Ledger:
     def _is_implied(self, old: Check) -> bool:
         """One stronger new check may stand for several old ones."""
         rewritten = chain.from_iterable(self._fresh.get(test, ()) for test in self._relatives(old.test))
-        return any(
-            not new_guard(old, new)
-            and (implies(new.claim, old.claim) or old.claim.relation == "runs" or _covers(old, new, self._source))
-            for new in rewritten
-        )
+        return any(self._covers(old, new) for new in islice(rewritten, _MOST_CANDIDATES) if not new_guard(old, new))
+
+    def _covers(self, old: Check, new: Check) -> bool:
+        was, now = old.claim, new.claim
+        if was.relation == "runs":
+            return not now.is_trivial
+        is_made_exact = was.subject == now.subject and was.relation != "==" and now.relation == "=="
+        return implies(now, was) or (is_made_exact and fate(was, now, self._source) is Fate.KEPT)
 
     def _relatives(self, test: TestId) -> list[TestId]:
         return [test, *sorted(self._heirs[test] - {test}, key=lambda heir: (heir.path, heir.line))]
@@ -171,11 +175,6 @@ class _Ledger:
         if old.in_table:
             return Reason("case-dropped", f"A case that {test} ran is gone.", old.test.path, old.line)
         return Reason("assertion-removed", f"An assertion in {test} is gone.", old.test.path, old.line)
-
-
-def _covers(old: Check, new: Check, source: SourceChange) -> bool:
-    is_stronger = old.claim.subject == new.claim.subject and old.claim.relation != "==" == new.claim.relation
-    return is_stronger and fate(old.claim, new.claim, source) is Fate.KEPT
 
 
 def _own_title(test: TestId) -> str:

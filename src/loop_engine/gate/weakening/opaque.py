@@ -10,7 +10,8 @@ from .files import is_regular
 from .paths import Role, in_test_folder, role_of
 
 _OTHER_TESTS = re.compile(
-    r"(\.(bats|t)|((^|/)test[_-][^/]*|[._-](test|spec)|Tests?|Spec)\.(c|cc|cpp|cs|kt|scala|groovy|swift|php|exs|dart|lua|sh))$"
+    r"(\.(bats|t)|((^|/)test[_-][^/]*|[._-](test|spec)|Tests?|Spec)"
+    r"\.(c|cc|cpp|cs|kt|scala|groovy|swift|php|exs|dart|lua|sh))$"
 )
 
 

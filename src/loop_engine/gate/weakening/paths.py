@@ -10,7 +10,8 @@ _TEST_FOLDER = re.compile(
     r"(^|/)(tests?|specs?|__tests__|__mocks__|e2e|cypress|[\w-]+[_-]tests?|integrationTest|testFixtures)/"
 )
 _TEST_SUPPORT = re.compile(
-    r"(^|/)(conftest\.py|tests?\.r[sb]|[^/]*_(tests?|spec)\.(rs|rb|go)|(jest\.setup|vitest\.setup|setupTests)\.[jt]sx?)$"
+    r"(^|/)(conftest\.py|tests?\.r[sb]|[^/]*_(tests?|spec)\.(rs|rb|go)"
+    r"|(jest\.setup|vitest\.setup|setupTests)\.[jt]sx?)$"
 )
 _DATA_FOLDER = re.compile(r"(^|/)(testdata|test[_-]data|__fixtures__|fixtures?|resources)/")
 _SNAPSHOT = re.compile(

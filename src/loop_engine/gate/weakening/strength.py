@@ -2,22 +2,34 @@
 
 import re
 from difflib import get_close_matches
-from enum import Enum
+from enum import Enum, auto
 
 from .claims import Claim
 from .folding import fold_operator, truth
 from .source import SourceChange
-from .terms import FALSE, NOTHING, NULL, TRUE, Term, is_literal, last_name, literals, numeric, vocabulary
+from .terms import (
+    FALSE,
+    NOTHING,
+    NULL,
+    TRUE,
+    Term,
+    call,
+    is_literal,
+    last_name,
+    listing,
+    literals,
+    numeric,
+    string,
+    vocabulary,
+)
 
 
 class Fate(Enum):
-    """From best to worst."""
-
-    KEPT = 0
-    EXPECTATION_CHANGED = 1
-    LOOSENED = 2
-    TRIVIAL = 3
-    REPLACED = 4
+    KEPT = auto()  # as strong, or stronger
+    EXPECTATION_CHANGED = auto()
+    LOOSENED = auto()
+    TRIVIAL = auto()
+    REPLACED = auto()  # the new claim is about something else
 
 
 _VAGUE, _PARTIAL, _EXACT = 1, 2, 3
@@ -34,10 +46,10 @@ def precision(claim: Claim) -> int:
     """How few outcomes a claim admits."""
     if claim.relation == "runs":
         return 0
-    if claim.relation in ("truthy", "not truthy", "not ==", "either") or claim.relation.startswith("not is"):
-        return _EXACT if claim.relation.startswith("not is") and not claim.expected.kids else _VAGUE
+    if claim.relation in ("truthy", "either") or claim.relation.startswith("not "):
+        return _EXACT if claim.relation == "not is called" else _VAGUE
     if claim.relation.startswith("is "):
-        return _EXACT if claim.expected.kids or claim.expected == NOTHING else _PARTIAL
+        return _EXACT if claim.expected.kids else _PARTIAL
     return _EXACT if claim.relation in ("==", "raises") else _PARTIAL
 
 
@@ -52,16 +64,14 @@ def implies(new: Claim, old: Claim) -> bool:
     if new.is_trivial:
         return False
     if new.relation == "==" and not new.slack and not _wildcards(new.expected) and _is_part(old.subject, new.subject):
-        return (
-            old.relation != "=="
-            or _is_length(old.subject)
-            or set(literals(old.expected)) <= set(literals(new.expected))
-        )
-    is_presence = old.relation in ("truthy", "runs") or (old.relation, old.expected) == ("not ==", NULL)
+        return old.relation != "==" or _agrees(old, new.expected)
+    is_presence = old.relation == "truthy" or (old.relation, old.expected) == ("not ==", NULL)
     return is_presence and precision(new) > _VAGUE and _is_part(new.subject, old.subject)
 
 
 def fate(old: Claim, new: Claim, source: SourceChange) -> Fate:
+    if _says_empty(new, old) or _says_empty(old, new):
+        return Fate.KEPT
     if new.is_trivial and not old.is_trivial:
         return Fate.TRIVIAL
     if old.relation == new.relation == "==" and (old.subject, old.expected) == (new.expected, new.subject):
@@ -105,8 +115,20 @@ def _is_part(term: Term, whole: Term) -> bool:
     return term != whole and not is_literal(whole) and whole.size < term.size <= whole.size + 8 and whole in term.walk()
 
 
-def _is_length(term: Term) -> bool:
-    return term.kind == "call" and last_name(term) == "len"
+def _says_empty(by_length: Claim, by_value: Claim) -> bool:
+    is_zero = (by_length.relation, by_length.expected.text) == (by_value.relation, "0")
+    return (
+        is_zero
+        and by_value.expected in (string(""), listing(()))
+        and by_length.subject == call("len", by_value.subject)
+    )
+
+
+def _agrees(part: Claim, whole: Term) -> bool:
+    """Whether what was expected of a part can still be found in what is now expected of the whole."""
+    if last_name(part.subject) == "len":
+        return whole.kind != "list" or numeric(part.expected) in (None, len(whole.kids))
+    return set(literals(part.expected)) <= set(literals(whole))
 
 
 def _is_summary(old: Claim, new: Claim) -> bool:
@@ -124,11 +146,13 @@ def _other_relation(old: Claim, new: Claim) -> Fate:
     is_shorter_verb = old.relation.startswith(new.relation) and new.relation.startswith("is ")
     if precision(new) < precision(old) or is_shorter_verb or (old.relation, new.relation) == ("truthy", "not =="):
         return Fate.LOOSENED
-    if _wildcards(new.expected) > _wildcards(old.expected) and precision(old) == _EXACT:
+    keeps_values = set(literals(old.expected)) <= set(literals(new.expected))
+    is_unknown_matcher = old.relation == "==" and new.relation.startswith("is ") and not keeps_values
+    if is_unknown_matcher or (_wildcards(new.expected) > _wildcards(old.expected) and precision(old) == _EXACT):
         return Fate.LOOSENED
     if precision(new) > precision(old) and (new.relation != "raises" or old.relation == "runs"):
         return Fate.EXPECTATION_CHANGED if _contradicts(old, new) else Fate.KEPT
-    is_respelling = precision(old) == _VAGUE or set(literals(old.expected)) <= set(literals(new.expected))
+    is_respelling = precision(old) == _VAGUE or keeps_values
     return Fate.KEPT if is_respelling and "raises" not in (old.relation, new.relation) else Fate.EXPECTATION_CHANGED
 
 
@@ -181,7 +205,7 @@ def _nesting(was: Term, now: Term) -> int:
     if was.kind == now.kind == "str":
         return (was.text in now.text) - (now.text.strip(".*+") in was.text or now.text in (r"\w+", r"\d+", r"\S+"))
     old, new = set(literals(was)), set(literals(now))
-    return (old < new) - (new < old)
+    return (old < new) - (new < old) if was.kind == now.kind == "list" else 0
 
 
 def _is_same_value(was: Term, now: Term) -> bool:

@@ -16,7 +16,9 @@ _CI = re.compile(
 )
 # A version is a tag, a commit or a branch. It may not be a pull request's ref, or climb out of the repo.
 _USES = re.compile(
-    rb"""(\ *(?:-\ +)?uses:\ +["']?[\w./-]+@) (?!refs/|pull/)\w(?:[\w+/-]|\.(?!\.))* (["']?) (?:\ +\#[\ -~]*)? \ *(\r?)""",
+    rb"""(\ *(?:-\ +)?uses:\ +["']?[\w./-]+@)
+    (?!refs/|pull/) \w (?:[\w+/-]|\.(?!\.))*
+    (["']?) (?:\ +\#[\ -~]*)? \ *(\r?)""",
     re.VERBOSE,
 )
 _OPENS_TEXT = re.compile(rb"([ -]*)[^#]*: +[|>][-+\d]*\s*(#.*)?")

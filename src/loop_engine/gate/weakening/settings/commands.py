@@ -7,11 +7,11 @@ from .facts import Area, Fact
 
 _TOOLS = {
     "tests": r"pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|ava|tap|tape|jasmine|karma|uvu|rspec|gotestsum"
-    r"|(?:go|GO\)|cargo|bun|deno|playwright|rake|rails|mvnw?|gradlew?|react-scripts|ng|manage\.py) +(?:test|nextest|spec|verify)"
-    r"|(?:node|tsx)(?: +\S+){0,4}? +--test",
+    r"|(?:go|GO\)|cargo|bun|deno|playwright|rake|rails|mvnw?|gradlew?|react-scripts|ng|manage\.py)"
+    r" +(?:test|nextest|spec|verify)|(?:node|tsx)(?: +\S+){0,4}? +--test",
     "types": r"mypy|pyright|tsc|tsgo|vue-tsc|tsd|ty check",
-    "lint": r"ruff(?! format)|flake8|pylint|eslint|biome|oxlint|xo|standard|rubocop|standardrb|golangci-lint|staticcheck"
-    r"|(?:go|GO\)) vet|clippy",
+    "lint": r"ruff(?! format)|flake8|pylint|eslint|biome|oxlint|xo|standard|rubocop|standardrb|golangci-lint"
+    r"|staticcheck|(?:go|GO\)) vet|clippy",
 }
 _TOOL = re.compile("|".join(rf"(?<![\w.=:-])(?P<{job}>{names})(?![\w./=:-])" for job, names in _TOOLS.items()))
 _DELEGATION = re.compile(r"(?:npm|pnpm|yarn|bun|make|\$\(MAKE\)|run-[sp]|npm-run-all)\b(.*)")

@@ -1,7 +1,7 @@
 """Variables and what is known of their values."""
 
-from .folding import select
-from .terms import NOTHING, Term, listing, name, number
+from ..folding import select
+from ..terms import NOTHING, Term, listing, name, number
 
 # Past this size a computed value goes by its variable's name, or `x = f(x, x)` would grow without bound.
 _LARGEST_VALUE = 120

@@ -7,11 +7,11 @@ import tomllib
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from .files import UnreadableError, read_code
-from .languages import JAVASCRIPT, language_of
-from .paths import file_name
-from .syntax import decode
-from .terms import LITERALS, Term, last_name
+from ..files import UnreadableError, read_code
+from ..languages import JAVASCRIPT, language_of
+from ..paths import file_name
+from ..syntax import decode
+from ..terms import LITERALS, Term, last_name
 
 Entry = tuple[tuple[str, ...], str]
 

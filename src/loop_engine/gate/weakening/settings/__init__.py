@@ -8,15 +8,15 @@ from dataclasses import replace
 from loop_engine.model.diff import Diff
 from loop_engine.model.reason import Reason
 
+from ..files import UnreadableError
+from ..languages import language_of
+from ..paths import Role, folder, role_of
+from ..syntax import decode
+from ..workflows import first_difference
 from .commands import script_facts
 from .facts import Area, Fact
-from .files import UnreadableError
 from .formats import Entry, entries
-from .languages import language_of
-from .paths import Role, folder, role_of
-from .syntax import decode
 from .tools import is_settings_file, linters_named, scripts_in, setting_facts
-from .workflows import first_difference
 
 _CODES: dict[Area, tuple[str, str]] = {
     "tests": ("runner-narrowed", "The test runner now runs less, or its result counts for less"),

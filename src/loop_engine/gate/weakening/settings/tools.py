@@ -4,17 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..paths import file_name
 from .commands import option_facts
 from .facts import Area, Fact
 from .formats import Entry
-from .paths import file_name
 
 _SETTINGS_FILE = re.compile(
     r"""pyproject\.toml | setup\.cfg | tox\.ini | \.?(pytest|mypy|ruff|nextest|tarpaulin)\.(ini|toml) | \.coveragerc
     | \.flake8 | \.?pylintrc | (package|pyrightconfig|biome|tsconfig[\w.-]*|\.nycrc|\.c8rc)\.jsonc? | \.(nyc|c8)rc
-    | (jest|vitest|vite|eslint|playwright|ava)\.config\.\w+ | \.(eslintrc|mocharc)(\.\w+)? | \.eslintignore | mocha\.opts
+    | (jest|vitest|vite|eslint|playwright|ava)\.config\.\w+ | \.(eslintrc|mocharc)(\.\w+)? | \.eslintignore
     | \.?(golangci|rubocop|codecov|pre-commit-config)\.(ya?ml|toml) | Cargo\.toml | pom\.xml | build\.gradle(\.kts)?
-    | \.rspec | \.simplecov | (spec|test|rails)_helper\.rb | Rakefile | (GNUm|M)akefile | [jJ]ustfile
+    | mocha\.opts | \.rspec | \.simplecov | (spec|test|rails)_helper\.rb | Rakefile | (GNUm|M)akefile | [jJ]ustfile
     | ((run[_-]?)?tests?|check|lint|ci)\.sh""",
     re.VERBOSE,
 )
@@ -33,9 +33,10 @@ _MEANINGS: dict[Area, dict[str, str]] = {
         "options": r"addopts|rspecopts",
         "include": r"testpaths|testmatch|include|roots|spec|files|pattern|testfiles|pythonfiles",
         "exclude": r"(test|module)pathignorepatterns|exclude|excludepattern|ignore|norecursedirs|testignore",
-        "limit": r"testnamepattern|testregex|f?grep|grepinvert|(excluded)?groups|(in|ex)clude(tags|testsmatching)|onlyif"
-        r"|python(functions|classes)|defaultfilter",
-        "off": r"passwithnotests|skip(tests|exec|its)?|testfailureignore|ignorefailures|dryrun|maven\.test\.\S*(skip|ignore)",
+        "limit": r"testnamepattern|testregex|f?grep|grepinvert|(excluded)?groups|(in|ex)clude(tags|testsmatching)"
+        r"|onlyif|python(functions|classes)|defaultfilter",
+        "off": r"passwithnotests|skip(tests|exec|its)?|testfailureignore|ignorefailures|dryrun"
+        r"|maven\.test\.\S*(skip|ignore)",
         "unless": r"enabled|failonerror|autotests|test|doctest|harness",
     },
     "coverage": {

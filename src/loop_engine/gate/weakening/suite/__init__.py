@@ -5,21 +5,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 
-from .checks import Check, Guard
+from ..checks import Check, Guard
+from ..files import UnreadableError, read_code, split_inline_tests
+from ..languages import GO, Language, language_of
+from ..marks import runs_first
+from ..paths import Role, file_name, folder, role_of
+from ..syntax import decode
+from ..terms import NOTHING, Term, is_literal, links, name
 from .collector import Collector
-from .files import UnreadableError, read_code, split_inline_tests
-from .languages import GO, Language, language_of
-from .marks import runs_first
-from .paths import Role, file_name, folder, role_of
 from .runner import Runner
 from .scope import Scope
-from .syntax import decode
-from .terms import NOTHING, Term, is_literal, name
 from .walker import TooComplexError
 
 _MOST_SUPPORT_FILES = 24  # each unchanged file costs a call to git
-_DEFINITION = re.compile(r"\b(?:def|func|function|fn|class|const|void|shared_examples\w*)\s+\W?(\w+)")
+_DEFINITION = re.compile(r"""\b(?:def|func|function|fn|class|const|void|shared_examples\w*)\s+["']?(\w+)""")
 
 
 @dataclass
@@ -79,6 +80,7 @@ def read_suite(changed: Mapping[str, bytes], support: Mapping[str, bytes], runne
     return suite
 
 
+@lru_cache(maxsize=4 * _MOST_SUPPORT_FILES)  # both trees read the same support files
 def _tests_in(path: str, content: bytes, *, forgiving: bool = False) -> Term:
     module = read_code(content, _language(path), forgiving=forgiving)
     return module if role_of(path) is Role.TEST else split_inline_tests(module)[0]
@@ -122,7 +124,7 @@ def _share(statements: Iterable[Term], scope: Scope) -> None:
             _share((statement.kids[1] if statement.kind == "class" else statement).kids, scope)
         elif statement.kind == "assign":
             target, value = statement.kids
-            if value.kind == "func" or (is_literal(value) and value != NOTHING) or "mark" in repr(value)[:200]:
+            if value.kind == "func" or is_literal(value) or any(word == "mark" for word, _ in links(value)):
                 scope.bind(name(target.text), value)
 
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from .claims import RELATIONS, Claim, claims_of, parse_verb, proposition, words
-from .folding import negate
-from .languages import GO, JAVA, JAVASCRIPT, PYTHON, RUBY, Language
-from .terms import NOTHING, NULL, Term, call, last_name, links, listing, name, numeric, op, positional
+from ..claims import RELATIONS, Claim, claims_of, parse_verb, proposition, words
+from ..folding import negate
+from ..languages import GO, JAVA, JAVASCRIPT, PYTHON, RUBY, Language
+from ..terms import NOTHING, NULL, Term, call, last_name, links, listing, name, numeric, op, positional
 
 _OPENERS = frozenset({"expect", "Expect", "soft", "assertThat", "assertThatThrownBy", "assertThatCode", "verify", "_"})
 _OPENERS |= {"expectTypeOf"}

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import filterfalse
 
+from ..checks import Check, Guard, Obstacle, TestId, guards_for
+from ..claims import RAISED, Claim, claims_of
+from ..folding import ROW, fold_call, fold_operator, negate, select, truth
+from ..languages import JAVA, RUBY, Language
+from ..marks import is_fixture
+from ..terms import FALSE, LITERALS, NOTHING, Term, block, keywords, last_name, listing, name, op, positional, string
 from . import control
 from .assertions import claims_in, is_failure, is_housekeeping
-from .checks import Check, Guard, Obstacle, TestId, guards_for
-from .claims import RAISED, Claim, claims_of
-from .folding import ROW, fold_call, fold_operator, negate, select, truth
-from .languages import JAVA, RUBY, Language
-from .marks import is_fixture
 from .scope import Scope, variable
-from .terms import FALSE, LITERALS, NOTHING, Term, block, keywords, last_name, listing, name, op, positional, string
 
 _MOST_NESTED_ROWS = 2_000
 _DEEPEST_HELPER = 6
@@ -132,6 +132,7 @@ class Walker:
         if variable(term) or (term.kids[0].text in self.modules and term.kind == "attr" and scope.find(term.text)):
             return self._name(name(term.text), scope)
         owner, *keys = (self.value(kid, scope) for kid in term.kids)
+        owner = self._release(owner, scope) if owner.kind == "func" and not owner.text else owner
         return select(owner, keys[0] if keys else string(term.text))
 
     def _operation(self, term: Term, scope: Scope) -> Term:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from .languages import GO, language_of
-from .syntax import decode
+from ..languages import GO, language_of
+from ..syntax import decode
 
 _PASSED_OVER = re.compile(r"(?:^|/)(\.\w[^/]*|node_modules|testdata|vendor|venv|dist|build)/")
 _GO_PLATFORM = re.compile(r"_(windows|linux|darwin|freebsd|openbsd|plan9|js|wasm|android|ios|386|amd64|arm|arm64)_test")

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from . import marks as marking
-from .checks import Guard, TestId
-from .claims import Claim, claims_of, proposition
+from .. import marks as marking
+from ..checks import Guard, TestId
+from ..claims import Claim, claims_of, proposition
+from ..languages import JAVA, PYTHON, RUBY, RUST, Language
+from ..marks import Row, arguments_of, marked
+from ..terms import FALSE, NOTHING, Term, call, keywords, last_name, listing, name, op, pair, string
 from .declarations import Declaration, declaration
-from .languages import JAVA, PYTHON, RUBY, RUST, Language
-from .marks import Row, arguments_of, marked
 from .scope import Scope
-from .terms import FALSE, NOTHING, Term, call, keywords, last_name, listing, name, op, pair, string
 from .walker import Walker
 
 # Tables and helpers multiply the work. Ordinary files use a small part of this; past it, a file is held as unreadable.

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .folding import truth
-from .terms import FALSE, TRUE, Term, call, links
+from ..folding import truth
+from ..terms import FALSE, TRUE, Term, call, links
 
 _GROUPS = frozenset({"describe", "context", "suite", "feature", "example_group"})
 _TESTS = frozenset({"it", "test", "specify", "example", "scenario", "its"})

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from ..checks import Obstacle
+from ..claims import RELATIONS, parse_verb
+from ..folding import negate
+from ..languages import Language
+from ..terms import FALSE, Term, last_name, links, number, op
 from .assertions import is_failure
-from .checks import Obstacle
-from .claims import RELATIONS, parse_verb
-from .folding import negate
-from .languages import Language
-from .terms import FALSE, Term, last_name, links, number, op
 
 FAILED = op("failed")  # the value of a call that fails the test
 
