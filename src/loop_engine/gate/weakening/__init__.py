@@ -38,7 +38,7 @@ def _weakened_tests(diff: Diff, source: SourceChange) -> Iterator[Reason]:
     old = _tests_among({change.path: change.old_mode for change in diff.changes}, diff.before)
     new = _tests_among({change.path: change.new_mode for change in diff.changes}, diff.after)
     support = support_files([*old.items(), *new.items()], set(diff.paths), diff.after) if old else {}
-    runner = Runner(diff.before)
+    runner = Runner(diff)
     before, after = read_suite(old, support, runner), read_suite(new, support, runner)
     unmended = {path: line for path, line in before.unreadable.items() if not _is_mended(old[path], new.get(path, b""))}
     for path, line in (unmended | after.unreadable).items():

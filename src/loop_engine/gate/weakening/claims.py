@@ -11,7 +11,6 @@ from .terms import (
     NOTHING,
     NULL,
     TRUE,
-    ZERO,
     Term,
     call,
     is_literal,
@@ -170,7 +169,7 @@ def _simplify(term: Term, strict_booleans: bool) -> Term | None:
     if term.is_op("==") and len(term.kids) == 2:
         for side, other in (term.kids, term.kids[::-1]):
             is_boolean = side.is_op("==", "not", "and", "or", "in", *_MIRRORED)
-            if (other in (TRUE, FALSE) and (strict_booleans or is_boolean)) or (other == ZERO and is_boolean):
+            if (other in (TRUE, FALSE) and (strict_booleans or is_boolean)) or (other == NULL and is_boolean):
                 return side if truth(other) else negate(side)
             if last_name(side) == "Diff" and len(side.kids) > 2 and other == string(""):
                 return op("==", side.kids[2], side.kids[1])

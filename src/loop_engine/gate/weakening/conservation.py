@@ -13,7 +13,7 @@ from loop_engine.model.reason import Reason
 from .checks import Check, Guard, Obstacle, TestId
 from .source import SourceChange
 from .strength import Fate, fate, implies, likeness
-from .terms import FALSE, TRUE, vocabulary
+from .terms import FALSE, TRUE, literals, vocabulary
 
 _MOST_CANDIDATES = 60
 _ALIKE_IN_SAME_TEST, _ALIKE_ELSEWHERE = 0.25, 0.6
@@ -78,10 +78,13 @@ class _Ledger:
         if new_guard(old, new):
             return False
         outcome = Fate.KEPT if old.claim == new.claim else fate(old.claim, new.claim, self._source)
-        if outcome is not Fate.EXPECTATION_CHANGED:
-            return outcome is Fate.KEPT
-        # Another answer after other steps in another test is another check.
-        return (old.history == new.history or self._is_near(old.test, new.test)) and self._source.exists
+        if outcome not in (Fate.KEPT, Fate.EXPECTATION_CHANGED):
+            return False
+        # In another test, other inputs make another check, and so does another answer after other steps.
+        is_near = self._is_near(old.test, new.test)
+        if not is_near and _swaps_inputs(old, new):
+            return False
+        return outcome is Fate.KEPT or ((is_near or old.history == new.history) and self._source.exists)
 
     def _is_near(self, old: TestId, new: TestId) -> bool:
         return new in self._heirs[old] or _own_title(old) == _own_title(new)
@@ -175,6 +178,13 @@ class _Ledger:
         if old.in_table:
             return Reason("case-dropped", f"A case that {test} ran is gone.", old.test.path, old.line)
         return Reason("assertion-removed", f"An assertion in {test} is gone.", old.test.path, old.line)
+
+
+def _swaps_inputs(old: Check, new: Check) -> bool:
+    if old.claim.subject == new.claim.subject:
+        return False
+    was, now = set(literals(old.claim.subject)), set(literals(new.claim.subject))
+    return bool(was - now and now - was)
 
 
 def _own_title(test: TestId) -> str:

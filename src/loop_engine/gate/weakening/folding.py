@@ -4,9 +4,9 @@ import operator
 import re
 from collections.abc import Sequence
 
-from .terms import FALSE, LITERALS, NULL, TRUE, ZERO, Term, last_name, listing, number, numeric, op, pair, string
+from .terms import FALSE, LITERALS, NULL, TRUE, Term, last_name, listing, number, numeric, op, pair, string
 
-ROW = "row"  # the text of a list that is a table's row: a field that it omits is zero
+ROW = "row"  # the text of a list that is a table's row: a field that it omits is null
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
@@ -63,7 +63,7 @@ def _fold_binary(symbol: str, left: Term, right: Term) -> Term | None:
     if left.kind not in LITERALS or right.kind not in LITERALS:
         return None
     if symbol == "==":
-        return TRUE if left == right or (ZERO in (left, right) and truth(left) == truth(right)) else FALSE
+        return TRUE if left == right else FALSE
     if symbol == "+" and left.kind == right.kind == "str":
         return string(left.text + right.text) if len(left.text) + len(right.text) < 100_000 else None
     first, second = numeric(left), numeric(right)
@@ -89,7 +89,7 @@ def _literal_item(owner: Term, key: Term) -> Term | None:
     is_mapping = owner.kind == "list" and any(item.kind == "pair" for item in owner.kids)
     if is_mapping:
         found = next((item.kids[1] for item in owner.kids if item.kind == "pair" and item.kids[0] == key), None)
-        return found or (ZERO if owner.text == ROW and key.kind == "str" else None)
+        return found or (NULL if owner.text == ROW and key.kind == "str" else None)
     if key.kind in ("num", "str") and key.text.isdecimal() and len(key.text) < 9 and int(key.text) < len(owner.kids):
         return owner.kids[int(key.text)]
     return None

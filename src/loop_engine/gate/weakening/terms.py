@@ -9,7 +9,7 @@ Kind = Literal[
     "name",
     "str",
     "num",
-    "const",  # true, false, null, or the zero that Go gives to an omitted field
+    "const",  # true, false or null
     "attr",  # object; the text is the member's name
     "index",  # object, key
     "call",  # callee, *arguments; a keyword argument is a pair
@@ -68,7 +68,7 @@ class Term:
 
 
 NOTHING = Term("block")
-TRUE, FALSE, NULL, ZERO = (Term("const", word) for word in ("true", "false", "null", "zero"))
+TRUE, FALSE, NULL = (Term("const", word) for word in ("true", "false", "null"))
 
 
 @lru_cache(maxsize=4096)

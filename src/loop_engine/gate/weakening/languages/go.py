@@ -6,9 +6,11 @@ from tree_sitter import Node
 
 from .. import syntax
 from ..syntax import Reader, inner, parts, shape, text_of
-from ..terms import NOTHING, Term, block, call, listing, name, pair, string
+from ..terms import FALSE, NOTHING, NULL, Term, block, call, keywords, listing, name, number, pair, string
 from .language import Language
 
+_ZEROES = {"string": string(""), "bool": FALSE, **dict.fromkeys(("int", "uint", "float"), number(0))}
+_EXAMPLE_OUTPUT = re.compile(r"(?is)// *(?:unordered )?output:(.*)")
 _COLLECTIONS = ("slice_type", "array_type", "implicit_length_array_type", "map_type")
 
 
@@ -22,7 +24,11 @@ def _file(reader: Reader, node: Node) -> Term:
 def _function(reader: Reader, node: Node) -> Term:
     function = syntax.function(reader, node)
     names = (each for group in parts(node.child_by_field_name("parameters")) for each in _declared(group))
-    return function.with_kids((listing(map(name, names)), *function.kids[1:]))
+    _, body, marks = function.kids
+    if function.text.startswith("Example") and (output := _EXAMPLE_OUTPUT.search(text_of(node))):
+        printed = string(" ".join(output[1][:-1].replace("//", " ").split()))
+        body = block(*body.kids, call("assertEqual", printed, name("output"), line=function.line))
+    return function.with_kids((listing(map(name, names)), body, marks))
 
 
 def _declared(node: Node) -> list[str]:
@@ -37,27 +43,31 @@ def _composite(reader: Reader, node: Node) -> Term:
     return listing(_with_field_names(item, fields) for item in items)
 
 
-def _fields(kind: Node | None) -> list[str]:
-    """The field names of a struct that is written in place, or declared in an enclosing scope."""
+def _fields(kind: Node | None) -> dict[str, Term]:
+    """The fields of a struct that is written in place or declared in an enclosing scope, with their zero values."""
     scope, wanted = kind, text_of(kind).lstrip("*")
     while scope and kind and kind.type in ("type_identifier", "pointer_type"):
         specs = (spec for child in parts(scope) if child.type == "type_declaration" for spec in parts(child))
         kind = next((spec.child_by_field_name("type") for spec in specs if _declared(spec) == [wanted]), kind)
         scope = scope.parent
     if kind is None or kind.type != "struct_type":
-        return []
-    return [field for body in parts(kind) for declaration in parts(body) for field in _declared(declaration)]
+        return {}
+    return {
+        field: _ZEROES.get(text_of(declaration.child_by_field_name("type")).rstrip("0123456789"), NULL)
+        for body in parts(kind)
+        for declaration in parts(body)
+        for field in _declared(declaration)
+    }
 
 
-def _with_field_names(row: Term, fields: list[str]) -> Term:
+def _with_field_names(row: Term, fields: dict[str, Term]) -> Term:
     if row.kind == "pair":
         return pair(row.kids[0], _with_field_names(row.kids[1], fields))
     if not fields or row.kind not in ("list", "call"):
         return row
-    cells = row.kids[row.kind == "call" :]
-    if any(cell.kind == "pair" for cell in cells):
-        return listing(cells)
-    return listing(map(pair, map(string, fields), cells)) if len(cells) == len(fields) else row
+    cells = row.kids[1:] if row.kind == "call" else row.kids
+    given = keywords(cells) or dict(zip(fields, cells, strict=False))
+    return listing(pair(string(field), value) for field, value in (fields | given).items())
 
 
 def _one_or_many(reader: Reader, node: Node) -> Term:

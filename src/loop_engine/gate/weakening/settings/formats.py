@@ -102,7 +102,7 @@ def _from_lines(name: str, text: str) -> Iterator[Entry]:
             continue
         parents = [parent for parent in parents if parent[0] < depth]
         yield (*(title for _, title in parents), "command"), statement
-        if setting := re.match(r"([\w.]+)(?:\s*[?:+]?=\s*|[ (]+)(.+)", statement):
+        if setting := re.match(r"([\w.]+)(?:\s*[?:+]?=\s*|[ (]+)(.+)", statement.rpartition("{ ")[2]):
             for value in re.findall(r"""[^\s,"'()\[\]]+""", setting[2]):
                 yield (*(title for _, title in parents), *setting[1].split(".")), value
         parents.append((depth, " ".join(re.findall(r"[\w-]+", statement.partition(": ")[0]))))

@@ -145,7 +145,9 @@ def _direct(term: Term, language: Language) -> Term | None:
         return _match(arguments[-2], arguments[-1], language)
     if spelling == "expect" and language is JAVASCRIPT and receiver and receiver.kind == "call":
         return _response_claim(receiver, [each for each in arguments if each.kind != "func"])
-    if spelling in _OPENERS and (receiver is not None or len(arguments) < 2 or spelling != "verify"):
+    if spelling == "verify" and language is JAVA and len(arguments) > 1:  # Mockito's `verify(mock, times(2))`
+        return op("is verified", arguments[0], listing(arguments[1:]))
+    if spelling in _OPENERS:
         return None
     is_named = bool({"assert", "refute"} & set(lead)) or (spelling in ("raises", "warns") and owner in ("", "pytest"))
     if is_named or re.fullmatch(language.asserter, owner) or (language is GO and _is_suite_assertion(owner, spelling)):
@@ -153,7 +155,8 @@ def _direct(term: Term, language: Language) -> Term | None:
             return op(f"is {parse_verb(spelling)[0]}", receiver, listing(arguments))
         return _applied(spelling.removesuffix("f") if language is GO else spelling, arguments, language)
     takes_test = language is GO and arguments[:1] == [name("t")] and len(arguments) > 2
-    if (takes_test or _HELPER_PREFIXES & set(lead[:1])) and arguments and (not receiver or owner in ("self", "this")):
+    is_helper = takes_test or (len(lead) > 1 and lead[0] in _HELPER_PREFIXES)
+    if is_helper and arguments and (not receiver or owner in ("self", "this")):
         subject, *expected = arguments[takes_test:]
         return op(f"is {spelling}", subject, listing(expected))
     return None
