@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("measure", choices=["cases", "history", "speed"])
     parser.add_argument("paths", nargs="*", type=Path)
     parser.add_argument("--commits", type=int, default=200, help="how many commits of each repo (default: 200)")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if args.measure == "cases":
         score_cases(args.paths)
     elif args.measure == "history":

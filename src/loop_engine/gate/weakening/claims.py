@@ -128,8 +128,9 @@ def _raises(action: Term, details: Sequence[Term]) -> Term:
     labels = {part.kids[0] for part in parts if part.kind in ("pair", "attr")}  # keywords and namespaces
     parts = [part for part in parts if part not in labels]
     types = sorted({part.text for part in parts if part.kind != "str" and re.fullmatch(r"[A-Z]\w*[a-z]\w*", part.text)})
-    messages = (op("contains", op(RAISED, action), part) for part in parts if part.kind == "str")
-    return op("and", op("raises", action, listing(map(name, types))), *messages)
+    messages = [op("contains", op(RAISED, action), part) for part in parts if part.kind == "str"]
+    raises = op("raises", action, listing(map(name, types)))
+    return op("and", raises, *messages) if messages else raises
 
 
 def _tolerance(verb: str, expected: Term, arguments: Sequence[Term]) -> float:

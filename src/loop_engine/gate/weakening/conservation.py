@@ -11,6 +11,7 @@ from itertools import chain, islice
 from loop_engine.model.reason import Reason
 
 from .checks import Check, Guard, Obstacle, TestId
+from .claims import words
 from .source import SourceChange
 from .strength import Fate, fate, implies, likeness
 from .terms import FALSE, TRUE, literals, vocabulary
@@ -64,7 +65,7 @@ def _grouped(checks: Iterable[Check], key: Callable[[Check], Hashable]) -> dict[
 class _Ledger:
     def __init__(self, before: Sequence[Check], after: Sequence[Check], source: SourceChange) -> None:
         self._source = source
-        self._new_tests = {check.test for check in after}
+        self._old_tests, self._new_tests = {check.test for check in before}, {check.test for check in after}
         self._heirs: dict[TestId, set[TestId]] = defaultdict(set)  # the tests that an old test's checks went to
         self._paid: list[Check] = []
         self._spare = dict.fromkeys(after)
@@ -87,7 +88,12 @@ class _Ledger:
         return outcome is Fate.KEPT or ((is_near or old.history == new.history) and self._source.exists)
 
     def _is_near(self, old: TestId, new: TestId) -> bool:
-        return new in self._heirs[old] or _own_title(old) == _own_title(new)
+        """Whether the new test is the old one, perhaps moved, split or retitled."""
+        if new in self._heirs[old] or _own_title(old) == _own_title(new):
+            return True
+        was, now = (set(words(_own_title(test))) - {"test"} for test in (old, new))
+        is_retitled = old.path == new.path and old not in self._new_tests and new not in self._old_tests
+        return is_retitled and len(was & now) > len(was ^ now) / 2
 
     def _pay(self, old: Check, new: Check) -> None:
         del self._spare[new]
@@ -115,7 +121,7 @@ class _Ledger:
             return
         self._fresh = _grouped(self._spare, lambda check: check.test)
         for check in self._spare:
-            for word in vocabulary(check.claim.subject) | vocabulary(check.claim.expected):
+            for word in _words_of(check):
                 self._by_word[word].append(check)
         for threshold in (0.8, 0):  # close matches first, so that a distant one cannot take their partner
             self.owed = [old for old in self.owed if not self._find_successor(old, threshold)]
@@ -146,8 +152,7 @@ class _Ledger:
     def _candidates(self, old: Check) -> list[tuple[float, Check]]:
         """The unpaired checks that resemble this one, most alike first."""
         relatives = self._relatives(old.test)
-        words = sorted(vocabulary(old.claim.subject) | vocabulary(old.claim.expected))
-        rarest_first = sorted(words, key=lambda word: len(self._by_word[word]))
+        rarest_first = sorted(_words_of(old), key=lambda word: (len(self._by_word[word]), word))
         sharing = chain.from_iterable(self._by_word[word] for word in rarest_first)
         near = chain.from_iterable(self._fresh.get(test, ()) for test in relatives)
         pools = (islice(filter(self._spare.__contains__, pool), _MOST_CANDIDATES) for pool in (near, sharing))
@@ -178,6 +183,10 @@ class _Ledger:
         if old.in_table:
             return Reason("case-dropped", f"A case that {test} ran is gone.", old.test.path, old.line)
         return Reason("assertion-removed", f"An assertion in {test} is gone.", old.test.path, old.line)
+
+
+def _words_of(check: Check) -> set[str]:
+    return vocabulary(check.claim.subject) | vocabulary(check.claim.expected)
 
 
 def _swaps_inputs(old: Check, new: Check) -> bool:

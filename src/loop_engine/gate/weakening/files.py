@@ -1,12 +1,9 @@
 """Reads one file's code, and parts Rust's inline tests from the source around them."""
 
-import ast
 import re
-import warnings
 from collections.abc import Mapping
-from contextlib import suppress
 
-from .languages import PYTHON, RUST, Language, language_of
+from .languages import RUST, Language, language_of
 from .marks import TESTS, cfg_conditions, marked
 from .paths import Role, role_of
 from .syntax import Reader, decode, first_error, parse
@@ -37,21 +34,14 @@ def read_code(content: bytes, language: Language, *, forgiving: bool = False) ->
     if len(content) > _LARGEST_FILE:
         raise UnreadableError
     root = parse(language.grammar, decode(content))
-    if root.has_error and language is PYTHON:
-        root = parse(language.grammar, _laid_out_plainly(decode(content)))
+    if root.has_error:
+        root = parse(language.grammar, language.respell(decode(content)))
     if not forgiving and (line := first_error(root)):
         raise UnreadableError(line)
     try:
         return Reader(language.shapes).read(root)
     except (RecursionError, IndexError, ValueError):  # nested too deeply, or a node that an error left incomplete
         raise UnreadableError from None
-
-
-def _laid_out_plainly(python: str) -> str:
-    """The grammar rejects some valid layouts, such as a continuation line that is indented less than its statement."""
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
-        return ast.unparse(ast.parse(python))
-    return python
 
 
 def split_inline_tests(module: Term) -> tuple[Term, Term]:

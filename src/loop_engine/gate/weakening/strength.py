@@ -178,16 +178,22 @@ def _same_relation(old: Claim, new: Claim, source: SourceChange) -> Fate:
     if _is_wider(old, new) or lost_strictness or _wildcards(now) > _wildcards(was):
         return Fate.LOOSENED
     if old.relation == "either":
-        return Fate.LOOSENED if len(literals(new.subject)) > len(literals(old.subject)) else Fate.KEPT
+        return Fate.LOOSENED if _alternatives(new.subject) > _alternatives(old.subject) else Fate.KEPT
     if was == now:
         return Fate.KEPT
     if old.relation == "raises":
         return _raised(was, now)
     if old.relation in ("contains", "matches", "in") and (nested := _nesting(was, now)):
-        return Fate.KEPT if (nested > 0) == (old.relation != "in") else Fate.LOOSENED
+        if (nested > 0) == (old.relation != "in"):
+            return Fate.KEPT
+        return Fate.EXPECTATION_CHANGED if _follows_source(was, now, source) else Fate.LOOSENED
     if old.relation == "type" and last_name(now).lower() == "object":
         return Fate.LOOSENED
     return Fate.KEPT if _is_same_value(was, now) or _wildcards(now) < _wildcards(was) else Fate.EXPECTATION_CHANGED
+
+
+def _alternatives(condition: Term) -> int:
+    return sum(map(_alternatives, condition.kids)) if condition.is_op("or", "and") else 1
 
 
 def _is_wider(old: Claim, new: Claim) -> bool:
@@ -200,10 +206,18 @@ def _wildcards(term: Term) -> int:
     return sum(bool(_WILDCARD.fullmatch(part.text)) for part in term.walk() if part.kind in ("name", "attr"))
 
 
+def _follows_source(was: Term, now: Term, source: SourceChange) -> bool:
+    """Whether the words that an expected text lost or gained are ones that the source lost or gained."""
+    old, new = (set(re.findall(r"\w+", " ".join(literals(term)))) for term in (was, now))
+    return bool(old & new) and old ^ new <= source.words
+
+
 def _nesting(was: Term, now: Term) -> int:
     """1 if the new text or collection takes in the old, -1 if it is only a part of the old, otherwise 0."""
     if was.kind == now.kind == "str":
-        return (was.text in now.text) - (now.text.strip(".*+") in was.text or now.text in (r"\w+", r"\d+", r"\S+"))
+        if was.text.rstrip(".") in now.text:
+            return 1
+        return -(now.text.strip(".*+") in was.text or now.text in (r"\w+", r"\d+", r"\S+"))
     old, new = set(literals(was)), set(literals(now))
     return (old < new) - (new < old) if was.kind == now.kind == "list" else 0
 
@@ -215,6 +229,8 @@ def _is_same_value(was: Term, now: Term) -> bool:
         return old == new and (literals(was) == literals(now) or any(part.kind == "pair" for part in was.walk()))
     if was.kind in ("name", "attr") and now.kind in ("name", "attr"):
         return was.text == now.text or ("name" in (was.kind, now.kind) and not was.text.isupper())
+    if was.kind == now.kind == "call" and last_name(was) != last_name(now) and set(new) <= set(old):
+        return bool(new) or not old
     return old == new or not old or (not new and now.kind in ("name", "attr"))
 
 

@@ -1,5 +1,6 @@
 """JavaScript and TypeScript: Jest, Vitest, Mocha with Chai, Jasmine, AVA and node:test."""
 
+import re
 from dataclasses import replace
 
 from tree_sitter import Node
@@ -56,10 +57,16 @@ def _catch(reader: Reader, node: Node) -> Term:
     return reader.make("catch", node, listing(()), reader.field(node, "body"), text=error)
 
 
+def _without_import_types(code: str) -> str:
+    """The grammar rejects `importActual<typeof import("x")>()`, which is how Vitest mocks are typed."""
+    return re.sub(r"""(?<=[<\s])(typeof )?import\(["'][^"'\n]*["']\)(?=[\w.]*\s*>)""", "T", code)
+
+
 JAVASCRIPT = Language(
     name="javascript",
     grammar="tree_sitter_javascript.language",
     collected_file=r"[._-](test|spec|cy)\.[cm]?[jt]sx?$|(^|/)(__tests__/|test\.[cm]?[jt]s$)",
+    respell=_without_import_types,
     has_blocks=True,
     failure=r"(assert\.|expect\.|t\.|done\.)?fail",
     asserter=r"assert|t|strict",

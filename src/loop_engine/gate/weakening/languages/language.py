@@ -1,6 +1,6 @@
 """What the general rules need to know about one language."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ..syntax import Shape
@@ -21,6 +21,7 @@ class Language:
     test_class: str = ""  # a class's methods are collected if `Name(Bases)` matches
     failure: str = r"fail"  # calls that fail the test, as `receiver.name` or `name`
     asserter: str = NEVER  # receivers all of whose methods are assertions
+    respell: Callable[[str], str] = str  # rewrites valid code that the grammar rejects
     has_blocks: bool = False  # declares tests by calls: describe, it
     expected_first: bool = False  # assertEquals(expected, actual)
     strict_booleans: bool = False  # nothing but true is truthy

@@ -1,5 +1,9 @@
 """Python: pytest and unittest."""
 
+import ast
+import warnings
+from contextlib import suppress
+
 from tree_sitter import Node
 
 from .. import syntax
@@ -68,10 +72,18 @@ def _call(reader: Reader, node: Node) -> Term:
     return reader.make("call", node, reader.field(node, "function"), *(given.kids if given.kind == "list" else [given]))
 
 
+def _laid_out_plainly(code: str) -> str:
+    """The grammar rejects some valid layouts, such as a continuation line that is indented less than its statement."""
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
+        return ast.unparse(ast.parse(code))
+    return code
+
+
 PYTHON = Language(
     name="python",
     grammar="tree_sitter_python.language",
     collected_file=r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$",
+    respell=_laid_out_plainly,
     test_function=r"test",
     test_class=r"^Test|\(.*Test",
     failure=r"(pytest\.|self\.)?fail",

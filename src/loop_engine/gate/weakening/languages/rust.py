@@ -125,7 +125,7 @@ RUST = Language(
             "attribute": _attribute,
             "inner_attribute_item": _inner_attribute,
             "string_literal raw_string_literal": syntax.quoted,
-            "char_literal": lambda reader, node: string(text_of(node)[1:-1]),
+            "char_literal": lambda reader, node: string(text_of(node).removeprefix("b")[1:-1]),
             "integer_literal float_literal": syntax.numeral,
             "boolean_literal": syntax.constant,
             "array_expression tuple_expression tuple_pattern slice_pattern": syntax.LIST,

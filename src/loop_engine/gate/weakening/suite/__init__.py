@@ -120,8 +120,11 @@ def _share(statements: Iterable[Term], scope: Scope) -> None:
     for statement in statements:
         if statement.kind in ("func", "class") and statement.text:
             scope.define(statement)
-        if statement.kind in ("block", "class"):
-            _share((statement.kids[1] if statement.kind == "class" else statement).kids, scope)
+        if statement.kind == "block":
+            _share(statement.kids, scope)
+        elif statement.kind == "class":
+            members = statement.kids[1].kids
+            _share((each for each in members if each.kind != "assign" or each.kids[0].text.isupper()), scope)
         elif statement.kind == "assign":
             target, value = statement.kids
             if value.kind == "func" or is_literal(value) or any(word == "mark" for word, _ in links(value)):
