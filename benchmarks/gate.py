@@ -18,7 +18,7 @@ from pathlib import Path
 from loop_engine.checks.diff import read_diff
 from loop_engine.gate.weakening import weakenings
 from loop_engine.gate.weakening.files import holds_tests
-from loop_engine.git import Git
+from loop_engine.git import Git, GitError
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from weakening.labelled import load_cases
@@ -52,7 +52,11 @@ def walk_history(repo: Path, count: int) -> None:
     seconds = []
     for commit in git.text("rev-list", "--no-merges", "--min-parents=1", f"--max-count={count}", "HEAD").split():
         start = time.perf_counter()
-        diff = read_diff(git, f"{commit}~", commit)
+        try:
+            diff = read_diff(git, f"{commit}~", commit)
+        except GitError:  # a partial clone lacks some files
+            print(f"  {commit[:10]} left out: its files cannot be read", file=sys.stderr)
+            continue
         reasons = [reason for reason in weakenings(diff) if reason.code not in POLICY_CODES]
         seconds.append(time.perf_counter() - start)
         sides = (diff.before, diff.after)

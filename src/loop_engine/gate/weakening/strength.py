@@ -33,6 +33,7 @@ class Fate(Enum):
 
 
 _VAGUE, _PARTIAL, _EXACT = 1, 2, 3
+_ELABORATE = 14  # in a subject of this many words, one edited literal is a detail of the set-up
 _WILDCARD = re.compile(
     r"_|ANY|[aA]ny(thing|_args|[A-Z]\w+)?|\w*(instance|kind)_of|\w+(Containing|Matching|_including)|atLeast\w*"
 )
@@ -93,7 +94,7 @@ def _asks_something_else(old: Claim, new: Claim, outcome: Fate, source: SourceCh
     if not gone or source.words & gone:
         return False
     if come and gone | come <= {*literals(old.subject), *literals(new.subject)}:
-        return not (source.words & come or _is_reworded(gone, come))
+        return len(was) < _ELABORATE and not (source.words & come or _is_reworded(gone, come))
     if _question(old.subject) in now or _question(new.subject) in was:
         return False
     has_telling_answer = old.relation == new.relation and old.expected not in (NOTHING, TRUE, FALSE)

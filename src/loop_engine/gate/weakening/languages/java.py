@@ -4,7 +4,7 @@ from tree_sitter import Node
 
 from .. import syntax
 from ..syntax import Reader, inner, parts, shape, text_of
-from ..terms import Term, block, call, listing, name, string
+from ..terms import FALSE, TRUE, Term, block, call, listing, name, string
 from .language import Language
 
 
@@ -39,6 +39,11 @@ def _invocation(reader: Reader, node: Node) -> Term:
     method, receiver = text_of(node.child_by_field_name("name")), node.child_by_field_name("object")
     callee = Term("attr", method, (reader.read(receiver),)) if receiver else name(method)
     return reader.make("call", node, callee, *reader.each(node, "arguments"))
+
+
+def _field(reader: Reader, node: Node) -> Term:
+    boxed = {"Boolean.TRUE": TRUE, "Boolean.FALSE": FALSE}.get(text_of(node))
+    return boxed or shape("attr", "object", named_by="field")(reader, node)
 
 
 def _reference(reader: Reader, node: Node) -> Term:
@@ -89,7 +94,7 @@ JAVA = Language(
             "array_initializer element_value_array_initializer": syntax.LIST,
             "element_value_pair": syntax.entry("key", "value"),
             "annotation marker_annotation": _annotation,
-            "field_access": shape("attr", "object", named_by="field"),
+            "field_access": _field,
             "array_access": shape("index", "array", "index"),
             "method_invocation": _invocation,
             "method_reference": _reference,

@@ -27,7 +27,7 @@ _NOT_CLAIMS |= {
     "T",
     "Run",
 }
-_NOT_CLAIMS |= {"Require", "Assert"}
+_NOT_CLAIMS |= {"Require", "Assert", "assertWithMessage"}
 _HELPER_PREFIXES = frozenset({"check", "verify", "expect", "ensure"})
 _NAMESPACES = re.compile(r"(?i)self|this|.*assert.*|require|t|s|suite|testing|pytest|strict|is|.*(helper|util)s?")
 
@@ -107,8 +107,10 @@ def _fluent(term: Term, language: Language) -> Term | None:
 
 
 def _opens(term: Term) -> bool:
-    if term.kind != "call" or len(term.kids) < 2 or term.kids[0].text not in _OPENERS:
+    if term.kind != "call" or len(term.kids) < 2:
         return False
+    if term.kids[0].text not in _OPENERS:
+        return term.kids[0].text == "that" and links(term)[0][0] == "assertWithMessage"
     return term.kids[0].kind == "name" or (term.kids[0].kids[0].kind == "name" and term.kids[1].kind != "str")
 
 

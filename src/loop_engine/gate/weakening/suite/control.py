@@ -54,7 +54,8 @@ def catches(call: Term) -> bool:
 def swallows(handler: Term, language: Language) -> bool:
     caught = [part.text for part in handler.kids[0].walk() if part.kind in ("name", "attr")]
     is_wide = not caught or any(kind in _CATCH_ALLS or "Assert" in kind or "Expectation" in kind for kind in caught)
-    return is_wide and not _passes_on(handler.kids[1], language)
+    skips = any(skip_condition(statement) is not None for statement in handler.kids[1].kids)
+    return skips or (is_wide and not _passes_on(handler.kids[1], language))
 
 
 def _passes_on(body: Term, language: Language) -> bool:
