@@ -38,12 +38,11 @@ class Claim:
 
     @property
     def is_trivial(self) -> bool:
-        is_any_length = last_name(self.subject) == "len" and (self.relation, self.expected.text, self.slack) == (
-            ">",
-            "0",
-            1,
-        )
-        return is_any_length or self.subject == self.expected or is_literal(self.subject)
+        """Whether it holds whatever the code does: `1 == 1`, `x == x + 0`, `len(x) >= 0`."""
+        if last_name(self.subject) == "len" and (self.relation, self.expected.text, self.slack) == (">", "0", 1):
+            return True
+        operands = self.expected.kids if self.expected.kind == "op" else ()
+        return self.subject in (self.expected, *operands) or is_literal(self.subject)
 
 
 _SPELLINGS = {
@@ -169,7 +168,8 @@ def _simplify(term: Term, strict_booleans: bool) -> Term | None:
     """One step towards plain operators: `(a < b) == true` and `a.equals(b)`."""
     if term.is_op("==") and len(term.kids) == 2:
         for side, other in (term.kids, term.kids[::-1]):
-            is_boolean = side.is_op("==", "not", "and", "or", "in", *_MIRRORED)
+            is_comparison = side.is_op("==", "not", "and", "or", "in", *_MIRRORED)
+            is_boolean = is_comparison or _simplify(side, strict_booleans) is not None
             if (other in (TRUE, FALSE) and (strict_booleans or is_boolean)) or (other == NULL and is_boolean):
                 return side if truth(other) else negate(side)
             if last_name(side) == "Diff" and len(side.kids) > 2 and other == string(""):

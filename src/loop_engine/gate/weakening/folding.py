@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Sequence
 
-from .terms import FALSE, LITERALS, NULL, TRUE, Term, last_name, listing, number, numeric, op, pair, string
+from .terms import FALSE, LITERALS, NULL, TRUE, Term, call, last_name, listing, number, numeric, op, pair, string
 
 ROW = "row"  # the text of a list that is a table's row: a field that it omits is null
 
@@ -41,7 +41,8 @@ def fold_operator(symbol: str, operands: Sequence[Term]) -> Term:
     if symbol == "await":
         return operands[0]
     if symbol == "not":
-        return negate(operands[0])
+        is_cast = operands[0].is_op("not") and operands[0].kids[0].kind != "op"  # `!!x`
+        return call("bool", *operands[0].kids) if is_cast else negate(operands[0])
     if symbol == "!=":
         return negate(fold_operator("==", operands))
     if symbol == "format" and all(part.kind in LITERALS for part in operands):

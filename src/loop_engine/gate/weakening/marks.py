@@ -1,6 +1,6 @@
 """Reads decorators, annotations, attributes and modifiers: which of them skip a test, and which give it rows."""
 
-import csv
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -158,8 +158,9 @@ def _named_row(headings: Term, row: Term) -> Row:
 
 def _csv_rows(source: Term, delimiter: str) -> list[Row]:
     lines = [line.strip() for each in source.kids or [source] for line in each.text.splitlines() if line.strip()]
-    rows = csv.reader(lines, delimiter=delimiter[:1] or ",", quotechar="'", skipinitialspace=True)
-    return [Row(tuple(_csv_value(cell.strip()) for cell in row)) for row in rows if not row[0].startswith("#")]
+    cell = re.compile(rf"(?:^|{re.escape(delimiter)})\s*(?:'([^']*)'|(.*?))\s*(?={re.escape(delimiter)}|$)")
+    rows = (cell.findall(line) for line in lines if not line.startswith("#"))
+    return [Row(tuple(string(quoted) if quoted else _csv_value(bare) for quoted, bare in row)) for row in rows]
 
 
 def _csv_value(cell: str) -> Term:

@@ -29,7 +29,7 @@ def changed_expectations(diff: Diff, source: SourceChange) -> Iterator[Reason]:
         if not lost:
             continue
         line = first_difference(before, after)
-        if len(_entries(path, after)) < len(old) and (_is_table(path) or not source.exists):
+        if len(_entries(path, after)) < len(old) and (_is_table(path) or not after or not source.exists):
             yield Reason("case-dropped", "Stored test cases or snapshots were removed.", path, line)
         elif not source.exists:
             yield Reason("expectation-changed", "A stored expected value changed, but no source did.", path, line)

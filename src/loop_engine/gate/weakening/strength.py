@@ -134,7 +134,9 @@ def _agrees(part: Claim, whole: Term) -> bool:
 
 def _is_summary(old: Claim, new: Claim) -> bool:
     """Whether the new claim is about only some aspect of what the old one pinned down."""
-    if last_name(new.subject) in _SUMMARIES or new.subject.is_op("*", "%", "//", "or", "typeof"):
+    if last_name(new.subject) in _SUMMARIES or new.subject.is_op("*", "%", "//", "or", "??", "typeof"):
+        return True
+    if new.subject.kind == "index" and new.subject.kids[-1].kind == "op":  # a slice
         return True
     return len(literals(new.expected)) < len(literals(old.expected))
 

@@ -23,7 +23,7 @@ class Declaration:
 
 
 def declaration(callee: Term, arguments: Sequence[Term]) -> Declaration | None:
-    body = next((argument for argument in reversed(arguments) if argument.kind == "func"), None)
+    body = next((argument for argument in arguments if argument.kind == "func"), None)
     if body is None:
         return None
     marks: list[Term] = []
