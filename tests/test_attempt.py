@@ -193,3 +193,44 @@ def test_the_users_git_config_changes_nothing(fleet):
     shop = fleet.add_repo()
     fleet.add_job(f"git status --short && {GOOD_EDIT}")
     assert (outcomes(fleet.run()), shop.read("value.txt")) == ([("shop", "merged")], "new\n")
+
+
+TESTED = {
+    "app.sh": "echo 1",
+    "tests/test_one.sh": "sh app.sh | grep 1",
+    "check.sh": "for t in tests/*; do sh $t || exit; done",
+}
+NEW_TEST = "echo 'sh app.sh | grep 2' > tests/test_two.sh"
+
+
+@pytest.mark.parametrize(
+    ("script", "old_tests", "new_tests", "unmet"),
+    [
+        (f"echo 'echo 1 2' > app.sh; {NEW_TEST}", "passed", "failed", []),
+        ("echo 'echo 1 2' > app.sh; echo true > tests/test_two.sh", "passed", "passed", ["fix-not-proved"]),
+        ("echo 'echo 1 2' > app.sh", "passed", "not-run", ["fix-not-proved"]),
+        (
+            "echo 'echo 2' > app.sh; echo 'sh app.sh | grep 2' > tests/test_one.sh",
+            "failed",
+            "failed",
+            ["old-tests-fail"],
+        ),
+    ],
+)
+def test_both_proofs_are_run_and_a_job_can_require_them(fleet, script, old_tests, new_tests, unmet):
+    for name in "ab":
+        fleet.add_repo(name, TESTED)
+    fleet.add_job(script, repos=["a"])
+    fleet.add_job(
+        script, name="strict", repos=["b"], proofs=["old-tests-pass", "new-tests-fail"], limits={"attempts": 1}
+    )
+    assert list(fleet.run()["tasks"][0]["evidence"]["proofs"].values()) == [old_tests, new_tests]
+    assert codes(fleet.run(job="strict", expect=1 if unmet else 0)) == unmet
+
+
+def test_a_secret_is_neither_pushed_nor_printed(fleet):
+    shop = fleet.add_repo()
+    fleet.add_job("printf 'ghp_%s' $(printf 'a1B2%.0s' 1 2 3 4 5 6 7 8 9) | tee token", limits={"attempts": 1})
+    done = fleet.loops("run", "polish", "--json", expect=1)
+    assert (codes(json.loads(done.stdout)), shop.branches) == (["secret"], [])
+    assert "a1B2a1B2" not in done.stdout + done.stderr + fleet.control.git("log", "-p")

@@ -68,7 +68,7 @@ def test_a_missing_repo_is_an_error_of_its_own(at):
 @pytest.mark.parametrize(("value", "state"), [(b"new\n", "passed"), (b"bad\n", "failed")])
 def test_checks_report_on_the_head(at, value, state):
     change, base = propose(at, value)
-    checks = at.forge.checks(at.repo, change, change.head, base)
+    checks = at.forge.checks(at.repo, change.branch, change.head, base)
     assert [(check.head, check.state) for check in checks.reported] == [(change.head, state)]
 
 
@@ -115,7 +115,8 @@ def test_labels_and_shown_patches_are_safe_to_repeat(at):
     for present in (True, True, False, False):
         at.forge.label(at.repo, change, "hold", present)
         assert look(at, change).labels == ("hold",) * present
-    assert len({at.forge.show_patch(at.repo, "Title", b"a patch") for _ in range(2)}) == 1
+    [url] = {at.forge.show_patch(at.repo, "Title", b"a\r\n\xff patch") for _ in range(2)}
+    assert at.forge.shown_patch(at.repo, url) == ("Title", b"a\r\n\xff patch")
 
 
 def test_a_new_repo_is_made_once_and_takes_a_first_push(at):

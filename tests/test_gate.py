@@ -4,13 +4,16 @@ from datetime import timedelta
 import pytest
 
 from loop_engine.gate.facts import Behind, Facts
+from loop_engine.gate.leaks import unpushable
 from loop_engine.gate.merging import evaluate
 from loop_engine.gate.policy import Policy
 from loop_engine.gate.settling import following
+from loop_engine.gate.workflows import workflows_in
 from loop_engine.model import effects
+from loop_engine.model.bumps import is_major
 from loop_engine.model.config import CheckRules, Repo
 from loop_engine.model.diff import Diff, FileChange
-from loop_engine.model.hosting import Check, Checks, Pull, Squash
+from loop_engine.model.hosting import Check, Checks, Pull, PullCommit, RepoFacts, Squash
 from loop_engine.model.state import Change, Evidence
 from loop_engine.model.times import parse_time
 
@@ -25,9 +28,8 @@ def touching(*paths):
 
 
 def green_change(**changes):
-    facts = Facts(
-        Repo("acme", "shop"), CHANGE, PULL, "main", "base", touching("src/a.py"), None, Checks((GREEN,)), Policy(), NOW
-    )
+    repo, target = Repo("acme", "shop"), RepoFacts("main", "base")
+    facts = Facts(repo, CHANGE, PULL, target, touching("src/a.py"), Policy(), NOW, Checks((GREEN,)))
     if isinstance(changes.get("checks"), tuple):
         changes["checks"] = Checks(changes["checks"])
     return replace(facts, **changes)
@@ -55,7 +57,8 @@ def decided(facts):
         ({"behind": Behind(conflicts=("a",))}, "hold", "conflict"),
         ({"behind": Behind(lost_edits=("a",))}, "hold", "item-changed"),
         ({"policy": Policy(protected=("src/",))}, "hold", "protected-path"),
-        ({"diff": touching(".github/CODEOWNERS")}, "hold", "protected-path"),
+        ({"diff": touching(".github/dependabot.yml")}, "hold", "protected-path"),
+        ({"diff": touching("app/AGENTS.md")}, "hold", "protected-path"),
         ({"policy": Policy(hold=(("*.py",), ("!src/a.py",)))}, "hold", "hold-path"),
         ({"policy": Policy(hold=(("src/**",),)), "diff": touching("src/a\nb")}, "hold", "hold-path"),
         ({"policy": Policy(allow=(("**",), ("docs/**",)))}, "hold", "path-not-allowed"),
@@ -82,5 +85,108 @@ def test_every_reason_is_given():
 
 @pytest.mark.parametrize(("hours", "raised"), [(23, False), (25, True)])
 def test_a_wait_has_a_deadline(hours, raised):
-    facts = green_change(checks=(), change=replace(CHANGE, waiting_since=NOW - timedelta(hours=hours)))
+    facts = green_change(
+        checks=(replace(GREEN, state="pending"),), change=replace(CHANGE, waiting_since=NOW - timedelta(hours=hours))
+    )
     assert any(isinstance(effect, effects.Raise) for effect in following(facts, evaluate(facts))) == raised
+
+
+def diff(before, after, mode="100644"):
+    changed = (path for path in before | after if before.get(path) != after.get(path))
+    changes = (
+        FileChange(path, "100644" if path in before else None, mode if path in after else None) for path in changed
+    )
+    return Diff(tuple(changes), before, after)
+
+
+LINES = b"".join(b"%d\n" % number for number in range(1501))
+
+
+@pytest.mark.parametrize(
+    ("change", "codes"),
+    [
+        (diff({"a.txt": b"a"}, {}), ["file-deleted"]),
+        (diff({"a.txt": b"a"}, {"b.txt": b"a"}), []),
+        (diff({"a.txt": b"a"}, {"lib/a.txt": b"edited"}), []),
+        (diff({}, {"a.png": b"\0"}), ["new-binary"]),
+        (diff({"a.png": b"\0"}, {"a.png": b"\0\0"}), []),
+        (diff({}, {"link": b"/etc"}, "120000"), ["symlink"]),
+        (diff({}, {"vendor": b""}, "160000"), ["submodule"]),
+        (diff({}, {"a.txt": LINES}), ["too-large"]),
+        (diff({}, {"package-lock.json": LINES}), []),
+        (
+            diff({"test_a.py": b"def test_a():\n  assert f() == 1"}, {"test_a.py": b"def test_a():\n  f()"}),
+            ["assertion-removed"],
+        ),
+    ],
+)
+def test_what_a_diff_of_ours_may_hold(change, codes):
+    assert decided(green_change(diff=change))[1] == codes
+
+
+def test_a_job_can_allow_deleting():
+    assert decided(green_change(diff=diff({"a.txt": b"a"}, {}), policy=Policy(allow_deletes=True))) == ("merge", [])
+
+
+TOKEN = "ghp_" + "a1B2" * 9
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [
+        ("", f"a\nkey = '{TOKEN}'", "secret"),
+        ("", "a\nghs_12345_" + "eyJ.a-b" * 70, "secret"),
+        ("", "a\n-----BEGIN RSA PRIVATE " + "KEY-----\n" + "MIIE" * 16, "secret"),
+        ("", "a\nthe run's own value", "secret"),
+        ("", "a\nif admin \u202e", "hidden-character"),
+        ("", "a\nis\u200dadmin", "hidden-character"),
+        ("\u200b", "\u200b\n\u200b", "hidden-character"),
+        (TOKEN, f"moved\n{TOKEN}", None),
+        ("", "\ufeff\U0001f468\u200d\U0001f52c \u0645\u06cc\u200c\u0631\u0648\u0645", None),
+        ("", "AKIAIOSFODNN7EXAMPLE, ghp_yourtoken, task-force", None),
+    ],
+)
+def test_what_is_never_pushed(before, after, code):
+    reasons = list(unpushable(diff({"a": before.encode()}, {"a": after.encode()}), ["the run's own value"]))
+    assert [(reason.code, reason.line) for reason in reasons] == ([(code, 2)] if code else [])
+    assert not any(secret in repr(reasons) for secret in (TOKEN, "own value"))
+
+
+@pytest.mark.parametrize(
+    ("on", "starts"),
+    [
+        ("pull_request", True),
+        ("[push, schedule]", True),
+        ("{push: {branches: [main]}}", False),
+        ("{push: {tags: ['v*']}}", False),
+        ("{push: {branches-ignore: ['loop/**']}}", False),
+        ("{pull_request: {types: [labeled]}}", False),
+        ("{pull_request: {branches: ['release/*']}}", False),
+        ("{pull_request: {paths: ['**.py']}}", True),
+        ("{pull_request: {paths: ['*.py']}}", False),
+        ("{pull_request: {paths: ['src/**', '!src/[a-c].py']}}", False),
+        ("{pull_request: {paths-ignore: ['docs/**']}}", True),
+        ("{pull_request: {paths-ignore: ['docs/**', '**/*.py']}}", False),
+    ],
+)
+def test_which_workflows_start_for_a_change(on, starts):
+    [workflow] = workflows_in({".github/workflows/a.yml": f"on: {on}".encode(), ".github/workflows/b.yml": b"{["})
+    assert workflow.starts_for("main", "loop/a/b", ["src/a.py", "docs/a.md"]) == starts
+
+
+@pytest.mark.parametrize(
+    ("title", "message", "body", "major"),
+    [
+        ("Bump a from 1.2.3 to 1.10.0", "", "", False),
+        ("Bump a from 1.2.3 to 2.0.0", "", "", True),
+        ("Update a requirement from ~=1.2 to ~=1.3 in /app", "", "", False),
+        ("Bump a from `abc1234` to `def5678`", "", "", True),
+        ("Bump the group", "Updates `a` from 1.0 to 1.1\nUpdates `b` from 1.0 to 2.0\n", "", True),
+        ("Bump the group", "- dependency-name: a\n  update-type: version-update:semver-patch", "", False),
+        ("Bump it", "- dependency-name: a\n  update-type: version-update:semver-patch\n- dependency-name: b", "", True),
+        ("Update dependency a to v1.3.0", "", "| a | `^1.2.0` -> `^1.3.0` |\n---\n`1.0` -> `9.0`", False),
+        ("Update dependency a to v2", "", "| a | [`1.2.0` \u2192 `2.0.0`](link) |", True),
+    ],
+)
+def test_a_step_that_cannot_be_read_is_a_major_one(title, message, body, major):
+    assert is_major(replace(PULL, title=title, body=body), [PullCommit("head", "bot", True, message)]) == major

@@ -187,6 +187,7 @@ def adding(path):
         (adding("a.txt"), {"task": "another"}, "bad-result"),
         (adding("a.txt"), {"outcome": "merged"}, "bad-result"),
         (adding("a.txt"), {"attempts": (Attempt("a", Usage(1, -5, -5), 1),)}, "bad-result"),
+        (adding("a.txt").replace("+x", "+ghp_" + "a1B2" * 9), {}, "secret"),
         (adding("a.txt"), {"attempts": ()}, "unverified"),
     ],
 )
@@ -213,7 +214,8 @@ def run_source(fleet, monkeypatch, task_for, **hooks):
 
 def task_in_shop(scene, **keys):
     repo = scene.control.registry.find("shop")
-    return replace(Task("t", "test", repo, "Title", "Goal", scene.look(repo).commit), **keys)
+    with scene.visit(repo) as target:
+        return replace(Task("t", "test", repo, "Title", "Goal", target.facts.head), **keys)
 
 
 def test_only_a_repair_starts_from_red_and_a_tasks_own_checks_count(fleet, monkeypatch):

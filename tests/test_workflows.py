@@ -2,6 +2,7 @@
 
 import json
 
+from loop_engine.model.pins import PINS
 from rig.act import run_workflow
 from rig.fleet import BACKLOG, GOOD_EDIT, Repo, git, index_settings, write_files
 from rig.tools import ROOT, TOOLS
@@ -25,14 +26,18 @@ class Control:
         self.repo.sync()
 
     def run(self, file=POLISH, event="workflow_dispatch", env=None, **options):
-        # The installs are real, but share one cache.
-        installs = {name: value for name, value in index_settings().items() if name != "HOME"}
-        env = installs | {"UV_CACHE_DIR": str(TOOLS / "uv-cache")} | (env or {})
+        env = installs() | (env or {})
         return run_workflow(self.hub, self.repo, file, event, secrets=self.secrets, env=env, timeout=600, **options)
 
     @property
     def records(self):
         return [json.loads(self.repo.read(path)) for path in sorted(self.repo.files()) if path.startswith("runs/")]
+
+
+def installs():
+    """They are real, but share one cache."""
+    settings = {name: value for name, value in index_settings().items() if name != "HOME"}
+    return settings | {"UV_CACHE_DIR": str(TOOLS / "uv-cache")}
 
 
 def copy_engine(folder):
@@ -45,6 +50,7 @@ def copy_engine(folder):
 
 
 def results(outcome):
+    assert outcome.ok == all(job.result != "failure" for job in outcome.jobs), outcome.log
     return [(job.id, job.result) for job in outcome.jobs]
 
 
@@ -190,3 +196,25 @@ def test_the_doctor_button_rehearses_each_repo_in_a_work_leg(fleet, hub, bwrap):
     assert "acme/shop: ready, 0.0 minutes\n    verify: sh check.sh: ok" in summaries, outcome.log
     assert "acme/red: not ready (baseline-red)" in summaries
     assert (outcome.job("check").ran, control.repo.head) == (True, head)
+
+
+def test_the_gate_action_judges_anyones_pull_request(fleet, hub):
+    engine = Repo.create(
+        fleet.root / "engine", {"actions/gate/action.yml": (ROOT / "actions/gate/action.yml").read_text()}, bare=False
+    )
+    copy_engine(engine.path)
+    pin = engine.commit({})
+    hosted = hub.add_repo("loops/engine", {})
+    engine.git("push", "-q", hosted.git.path, "main")
+    hosted.sync()
+    steps = [
+        {"uses": PINS["actions/checkout"].split()[0], "with": {"fetch-depth": 0}},
+        {"uses": f"loops/engine/actions/gate@{pin}", "with": {"base": "HEAD~", "head": "HEAD"}},
+    ]
+    workflow = {"on": "workflow_dispatch", "jobs": {"gate": {"runs-on": "ubuntu-24.04", "steps": steps}}}
+    files = {".github/workflows/gate.yml": json.dumps(workflow), "test_a.py": "def test_a():\n    assert f() == 1\n"}
+    theirs = hub.add_repo("someone/else", files)
+    theirs.commit({"test_a.py": "def test_a():\n    assert f()\n"})
+    outcome = run_workflow(hub, theirs, "gate.yml", env=installs(), timeout=600)
+    assert results(outcome) == [("gate", "failure")]
+    assert "file=test_a.py,line=2" in outcome.log

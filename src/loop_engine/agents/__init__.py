@@ -1,7 +1,10 @@
 """Coding CLIs behind one interface. Adding one takes a module and a line in CLIS."""
 
+from collections.abc import Mapping
+
 from loop_engine.agents import claude, command
 from loop_engine.agents.cli import Cli
+from loop_engine.model import secrets
 from loop_engine.model.config import Job, Settings
 from loop_engine.model.task import Agent
 
@@ -18,3 +21,9 @@ def resolve(name: str, settings: Settings) -> Agent | None:
 
 def chain_of(job: Job, settings: Settings) -> tuple[Agent, ...]:
     return tuple(filter(None, (resolve(name, settings) for name in job.agent or BUILT_IN)))
+
+
+def secrets_in(env: Mapping[str, str]) -> tuple[str, ...]:
+    """The values of every secret that this process holds."""
+    names = (*(name for cli in CLIS.values() for name in cli.SECRETS), *secrets.CONFIDENTIAL)
+    return tuple(filter(None, map(env.get, names)))

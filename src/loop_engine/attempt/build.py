@@ -8,16 +8,18 @@ from dataclasses import dataclass, replace
 from loop_engine.agents import CLIS
 from loop_engine.agents.cli import UNAVAILABLE, Answer
 from loop_engine.attempt.prompt import build_prompt
+from loop_engine.attempt.proof import prove
 from loop_engine.checks.bench import Bench, tail
 from loop_engine.checks.checkout import MAX_PATCH_BYTES, Checkout, PatchTooLargeError
-from loop_engine.checks.diff import TreeFiles
+from loop_engine.checks.diff import TreeFiles, read_diff
 from loop_engine.checks.recipe import Recipe, recipe_for
 from loop_engine.checks.start import Start
+from loop_engine.gate.leaks import unpushable
 from loop_engine.gate.patch import refusals
 from loop_engine.git import GitError
 from loop_engine.model.markdown import fenced
 from loop_engine.model.reason import Reason
-from loop_engine.model.result import Attempt, CommandRun, Result, first_failure, total_usage
+from loop_engine.model.result import Attempt, CommandRun, Proofs, Result, first_failure, total_usage
 from loop_engine.model.task import Agent, Assignment
 
 log = logging.getLogger(__name__)
@@ -38,16 +40,21 @@ class Review:
     patch: bytes = b""
     output: str = ""  # what the agent may be shown
     start_over: bool = False
+    proofs: Proofs = Proofs()
 
 
 class Builder:
-    def __init__(self, assignment: Assignment, bench: Bench, secrets: tuple[bytes, ...]) -> None:
+    def __init__(self, assignment: Assignment, bench: Bench, secrets: tuple[str, ...]) -> None:
         self._assignment, self._task, self._limits = assignment, assignment.task, assignment.limits
         self._bench, self._git, self._secrets = bench, bench.git, secrets
         self._start = Start.of(self._git, self._task)
         parents = self._start.parents
-        self._commit = parents[0] if len(parents) == 1 else self._git.commit(self._start.tree, parents, "The start")
-        self._base_files = TreeFiles(self._git, self._start.tree)
+        self._commit = (
+            parents[0]
+            if parents and not self._task.merge_in
+            else self._git.commit(self._start.tree, parents, "The start")
+        )
+        self._base_files = TreeFiles(self._git, self._task.rules_from or self._start.tree)
         self._recipe = self._recipe_from(self._base_files)
         self._leaves_it_to_ci = self._task.repo.verify == "ci"
         self._baseline: tuple[CommandRun, ...] = ()
@@ -108,8 +115,9 @@ class Builder:
             failure, account = review.failure, tail(answer.text, 60_000 if self._task.lands == "report" else 4000)
             self._attempts.append(Attempt(agents[0].name, answer.usage, seconds, failure, review.checks))
             if failure is None:
-                digest = hashlib.sha256(review.patch).hexdigest() if review.patch else None
-                return self._worked(Result(self._task.id, "done", patch=digest, text=account), review.patch)
+                digest = None if self._task.lands == "report" else hashlib.sha256(review.patch).hexdigest()
+                result = Result(self._task.id, "done", patch=digest, text=account, proofs=review.proofs)
+                return self._worked(result, review.patch)
             log.info("%s: %s", self._bench.label, failure.text)
             if failure.code in UNAVAILABLE:
                 agents, checkout, feedback = agents[1:], None, ""
@@ -174,10 +182,10 @@ class Builder:
             return Review(Reason("patch-too-large", str(error)), start_over=True)
         except (GitError, OSError) as error:
             return Review(Reason("unreadable-change", f"The change cannot be read: {error}"), start_over=True)
-        written = self._git.blobs([entry.oid for entry in changes.values() if entry])
-        if any(secret in content for content in (patch, *written) for secret in self._secrets):
-            return Review(Reason("secret", "The change contains the model's key."), start_over=True)
-        if refused := list(refusals(self._task, self._assignment.allow_paths, changes)):
+        if refused := [
+            *unpushable(read_diff(self._git, self._start.tree, tree), self._secrets),
+            *refusals(self._task, self._assignment.allow_paths, changes),
+        ]:
             failure = replace(refused[0], text=" ".join(reason.text for reason in refused[:10]))
             return Review(failure, start_over=bool(changes))
         if unresolved := self._start.unresolved(self._git, tree):
@@ -193,13 +201,14 @@ class Builder:
             failure = Reason("no-verify", "The project has no tests that the engine can find.")
             return Review(None if self._leaves_it_to_ci else failure, patch=patch)
         commit = self._git.commit(tree, self._start.parents, self._task.title)
-        checks = self._bench.check(recipe, self._start.tree, commit)
+        checks = self._bench.check(recipe, self._task.rules_from or self._start.tree, commit)
         if (red := first_failure(checks)) is None:
-            return Review(checks=checks, patch=patch)
+            proofs = prove(self._bench, self._recipe, self._commit, tree) if self._recipe.verify else Proofs()
+            return Review(next(proofs.unmet(self._assignment.proofs), None), checks, patch, proofs=proofs)
         shown: CommandRun | None = red
         if hide := self._task.repo.hide_paths:
             # Output from a copy that has the hidden files could quote them.
-            shown = first_failure(self._bench.check(recipe, self._start.tree, commit, hide))
+            shown = first_failure(self._bench.check(recipe, self._task.rules_from or self._start.tree, commit, hide))
         failure = Reason("verify-failed", f"With the change, {red.describe()}.")
         return Review(failure, checks, output=shown.output if shown else "")
 

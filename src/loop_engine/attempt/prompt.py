@@ -30,6 +30,10 @@ def build_prompt(assignment: Assignment, recipe: Recipe, base: Mapping[str, byte
 def _rules(assignment: Assignment, recipe: Recipe) -> Iterator[str]:
     for command in recipe.verify:
         yield f"- `{command}` must pass in a fresh copy" + ("." if recipe.folder == "." else f", in {recipe.folder}.")
+    if "new-tests-fail" in assignment.proofs:
+        yield "- Add a test, in a test file, that fails without the rest of your change."
+    if "old-tests-pass" in assignment.proofs:
+        yield "- The tests as they are now must still pass."
     for globs in assignment.allow_paths:
         yield f"- Every file that you change must match one of: {', '.join(globs) or '(nothing)'}"
     for path in dict.fromkeys(edit.path for edit in assignment.task.edits):

@@ -1,7 +1,9 @@
 """Reads git trees into the plain mappings that pure code works on."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
+from loop_engine.errors import CannotStartError
 from loop_engine.git import Git
 from loop_engine.model.diff import Diff, FileChange
 
@@ -48,3 +50,13 @@ def read_diff(git: Git, old: str, new: str) -> Diff:
     for side in (before, after):
         side.load(change.path for change in changes)
     return Diff(tuple(changes), before, after)
+
+
+def diff_of_branch(folder: Path, base: str, head: str) -> Diff:
+    """What `head` changes since it left `base`, in the repo that `folder` is in."""
+    git = Git(folder, {"GIT_CEILING_DIRECTORIES": ""})
+    if git.optional("rev-parse", "--git-dir") is None:
+        raise CannotStartError(f"{folder.resolve()} is in no git repo. Run this inside one, or name it with -C.")
+    for name in (name for name in (base, head) if git.commit_at(name) is None):
+        raise CannotStartError(f'This repo has no commit "{name}". In a shallow clone, fetch its history first.')
+    return read_diff(git, git.optional("merge-base", base, head) or base, head)

@@ -15,12 +15,20 @@ class Start:
     parents: tuple[str, ...]
     conflicts: tuple[str, ...] = ()
 
+    @staticmethod
+    def parents_of(task: Task) -> tuple[str, ...]:
+        """A new change takes in the other commit's content, and not its history."""
+        return tuple(filter(None, (task.base, task.merge_in if task.lands == "existing-change" else None)))
+
     @classmethod
     def of(cls, git: Git, task: Task) -> "Start":
-        if task.base and task.merge_in:
-            merged = git.merge(task.base, task.merge_in)
-            return cls(merged.tree, (task.base, task.merge_in), merged.conflicts)
-        return cls(git.tree_of(task.base), (task.base,) if task.base else ())
+        if not (task.base and task.merge_in):
+            return cls(git.tree_of(task.base), cls.parents_of(task))
+        merged, paths = git.merge(task.base, task.merge_in), {edit.path for edit in task.edits}
+        # The engine's edits are made again afterwards, on the newer side's file.
+        newer = git.entries(task.merge_in, *paths) if paths else {}
+        tree = git.tree_with(merged.tree, {path: newer.get(path) for path in paths})
+        return cls(tree, cls.parents_of(task), tuple(path for path in merged.conflicts if path not in paths))
 
     def unresolved(self, git: Git, tree: str) -> list[Reason]:
         return [

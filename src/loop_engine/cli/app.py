@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from loop_engine import __version__
-from loop_engine.cli import files, phases, running
+from loop_engine.cli import files, gate, phases, running
 from loop_engine.cli.options import Globals, time_option
 from loop_engine.errors import CannotStartError
 from loop_engine.run.clock import Clock
@@ -21,6 +21,8 @@ for command in (
     files.slots,
     running.run,
     running.tick,
+    gate.gate,
+    running.approve,
     files.commit_state,
 ):
     app.command()(command)

@@ -59,6 +59,21 @@ def tick(context: typer.Context, no_sandbox: NoSandbox = False) -> None:
     raise typer.Exit(1 if failed else 0)
 
 
+def approve(
+    context: typer.Context,
+    patch: Annotated[str, typer.Argument(metavar="HASH", help="The patch's SHA-256, or its first 12 characters.")],
+    repo: Annotated[str | None, typer.Option(metavar="R", help="Where the same patch waits in several repos.")] = None,
+) -> None:
+    """Push a patch that edits .github/, exactly as it was shown."""
+    from loop_engine.run import approve as approval
+    from loop_engine.run.session import open_session
+
+    chosen = globals_of(context)
+    with open_session(chosen.folder, chosen.clock, report=tell) as session:
+        record = approval.approve(session, patch, repo)
+    raise typer.Exit(1 if record.status == "failed" else 0)
+
+
 def demo(
     context: typer.Context,
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: a new temporary folder.")] = None,

@@ -1,7 +1,6 @@
 """Git repos on disk. A PR is a branch, deleting the branch closes it, and CI is the repo's verify commands."""
 
 import hashlib
-import shlex
 import tempfile
 import time
 from pathlib import Path
@@ -15,7 +14,7 @@ from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.git import USUAL_DEFAULT_BRANCHES, Git, complaint
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Pull, RepoFacts, Squash
+from loop_engine.model.hosting import Check, Checks, Demands, Pull, PullCommit, RepoFacts, Squash
 from loop_engine.model.result import first_failure
 from loop_engine.model.state import Change
 from loop_engine.model.task import fingerprint
@@ -23,6 +22,7 @@ from loop_engine.sandbox import Sandbox
 
 CI_SECONDS = 3600
 CHECK_NAME = "verify"
+_TIP, _EARLIER = ":default", ":earlier"  # where checks of the default branch are kept; no branch can be named so
 
 
 class LocalForge:
@@ -92,7 +92,7 @@ class LocalForge:
         if head is None:  # git keeps the commits of a deleted branch for a while
             git.call("fetch", "--quiet", "--no-tags", self.origin(repo), change.head)
         if self._has_landed(git, change, head or git.commit_at(change.head), base):
-            return Pull("merged", head or change.head, url)
+            return Pull("merged", head or change.head, url, merge_commit=_our_merge(git, change, base) or None)
         if head is None or (notes and notes.closed):
             return Pull("closed", head or change.head, url)
         title = notes.title if notes else git.text("log", "-1", "--format=%s", head)
@@ -101,13 +101,14 @@ class LocalForge:
     def _has_landed(self, git: Git, change: Change, head: str | None, base: str) -> bool:
         newer = f"{head}..{base}" if head else base
         return bool(
-            git.text("log", "-1", "--format=%H", "--fixed-strings", f"--grep={_trailer(change)}", newer)
+            _our_merge(git, change, newer)
             or git.is_ancestor(head or change.head, base)
             or (head and git.merge(base, head).tree == git.tree_of(base))  # squashed by the owner
         )
 
-    def checks(self, repo: Repo, change: Change, head: str, base: str) -> Checks:
-        git, file = mirror_of(repo, self._scratch), self._notes(repo, change)
+    def checks(self, repo: Repo, branch: str | None, head: str, base: str) -> Checks:
+        is_tip = head == self.facts(repo).head
+        git, file = self.mirror(repo), self._notes_of(repo, branch or (_TIP if is_tip else _EARLIER))
         recipe = recipe_for(repo, TreeFiles(git, base))
         key = fingerprint(head, repr(recipe))
         if (notes := file.read()) and notes.checked_with == key:
@@ -124,6 +125,10 @@ class LocalForge:
             notes.checks, notes.checked_with = [Check(CHECK_NAME, head, "failed" if failure else "passed")], key
             notes.check_output = f"{failure.describe()}\n{failure.output}" if failure else ""
         return Checks(tuple(notes.checks))
+
+    def failure_log(self, repo: Repo, check: Check) -> str:
+        found = (NotesFile(path).read() for path in self._notes_of(repo, _TIP).path.parent.glob("*.json"))
+        return next((notes.check_output for notes in found if notes and check in notes.checks), "")
 
     def push(self, repo: Repo, branch: str, commit: str) -> None:
         target, git = self._target(repo), mirror_of(repo, self._scratch)
@@ -198,7 +203,34 @@ class LocalForge:
         path = self._git_dirs[repo.key] / "loop-engine" / f"{hashlib.sha256(patch).hexdigest()}.patch"
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(patch)
-        return shlex.quote(str(path))
+        path.with_suffix(".title").write_bytes(title.encode())
+        return str(path)
+
+    def shown_patch(self, repo: Repo, url: str) -> tuple[str, bytes]:
+        try:
+            return Path(url).with_suffix(".title").read_bytes().decode(), Path(url).read_bytes()
+        except OSError as error:
+            raise ForgeError(f"The patch cannot be read: {error}.") from None
+
+    # A repo on disk has no one else's PRs, and no rules, reviews, queue or workflows.
+
+    def pulls(self, repo: Repo) -> list[Pull]:
+        return []
+
+    def commits(self, repo: Repo, pull: Pull) -> list[PullCommit]:
+        return []
+
+    def demands(self, repo: Repo, pull: Pull) -> Demands:
+        return Demands()
+
+    def enqueue(self, repo: Repo, change: Change) -> None:
+        raise ForgeError("A repo on disk has no merge queue.")
+
+    def request_review(self, repo: Repo, change: Change, reviewers: tuple[str, ...]) -> None:
+        raise ForgeError("A repo on disk has no reviewers.")
+
+    def dispatch(self, repo: Repo, change: Change, workflow: str) -> None:
+        raise ForgeError("A repo on disk runs no workflows.")
 
     def create(self, repo: Repo, branch: str) -> None:
         path = Path(self.origin(repo))
@@ -209,3 +241,7 @@ class LocalForge:
 
 def _trailer(change: Change) -> str:
     return f"Loop-Change: {change.branch}"
+
+
+def _our_merge(git: Git, change: Change, commits: str) -> str:
+    return git.text("log", "-1", "--format=%H", "--fixed-strings", f"--grep={_trailer(change)}", commits)

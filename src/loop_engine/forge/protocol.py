@@ -5,7 +5,7 @@ from typing import Protocol
 from loop_engine.errors import LoopError
 from loop_engine.git import Git
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Pull, RepoFacts, Squash
+from loop_engine.model.hosting import Check, Checks, Demands, Pull, PullCommit, RepoFacts, Squash
 from loop_engine.model.state import Change
 
 
@@ -17,10 +17,7 @@ class MergeRefusedError(ForgeError):
     """Nothing was merged, and a later try may work."""
 
 
-class Forge(Protocol):
-    def refresh(self, repo: Repo) -> None:
-        """Forget what was read about the repo."""
-
+class Reader(Protocol):
     def facts(self, repo: Repo) -> RepoFacts: ...
 
     def read(self, repo: Repo, commit: str, path: str) -> bytes | None: ...
@@ -33,14 +30,33 @@ class Forge(Protocol):
 
     def pull(self, repo: Repo, change: Change) -> Pull: ...
 
-    def checks(self, repo: Repo, change: Change, head: str, base: str) -> Checks | None:
-        """None if they cannot be read."""
+    def pulls(self, repo: Repo) -> list[Pull]:
+        """Everyone's open PRs, where the forge has such a thing."""
+
+    def commits(self, repo: Repo, pull: Pull) -> list[PullCommit]: ...
+
+    def demands(self, repo: Repo, pull: Pull) -> Demands: ...
+
+    def checks(self, repo: Repo, branch: str | None, head: str, base: str) -> Checks | None:
+        """None if they cannot be read. `branch` is None for a commit of the default branch."""
+
+    def failure_log(self, repo: Repo, check: Check) -> str: ...
+
+    def shown_patch(self, repo: Repo, url: str) -> tuple[str, bytes]:
+        """The title and the patch that `show_patch` put there."""
+
+
+class Forge(Reader, Protocol):
+    def refresh(self, repo: Repo) -> None:
+        """Forget what was read about the repo."""
 
     def push(self, repo: Repo, branch: str, commit: str) -> None: ...
 
     def open(self, repo: Repo, change: Change, title: str, body: str) -> Pull: ...
 
     def merge(self, repo: Repo, change: Change, base: str, squash: Squash) -> None: ...
+
+    def enqueue(self, repo: Repo, change: Change) -> None: ...
 
     def close(self, repo: Repo, change: Change) -> None: ...
 
@@ -50,7 +66,11 @@ class Forge(Protocol):
 
     def comment(self, repo: Repo, change: Change, topic: str, text: str) -> None: ...
 
+    def request_review(self, repo: Repo, change: Change, reviewers: tuple[str, ...]) -> None: ...
+
     def rerun(self, repo: Repo, change: Change, failed: tuple[Check, ...]) -> None: ...
+
+    def dispatch(self, repo: Repo, change: Change, workflow: str) -> None: ...
 
     def show_patch(self, repo: Repo, title: str, patch: bytes) -> str:
         """Returns where the owner finds it."""

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from loop_engine.gate.policy import Policy
+from loop_engine.gate.workflows import Workflow
 from loop_engine.model.config import Repo
 from loop_engine.model.diff import Diff
-from loop_engine.model.hosting import Check, Checks, Pull
+from loop_engine.model.hosting import Check, Checks, Demands, Pull, RepoFacts
 from loop_engine.model.state import Change
 
 
@@ -25,19 +26,36 @@ class Facts:
     repo: Repo
     change: Change
     pull: Pull
-    default_branch: str
-    base: str
+    target: RepoFacts
     diff: Diff
-    behind: Behind | None
-    checks: Checks | None  # None: they could not be read
     policy: Policy
     now: datetime
+    checks: Checks | None = None  # None: they could not be read
+    behind: Behind | None = None
+    demands: Demands = Demands()
+    workflows: tuple[Workflow, ...] = ()
+    red_on_base: frozenset[str] = frozenset()  # names of checks
     stowaways: bool = False  # the branch has commits that are neither ours nor on the default branch
+    bump_under_way: bool = False  # another dependency PR here is being checked on the newest base
+
+    @property
+    def default_branch(self) -> str:
+        return self.target.branch
+
+    @property
+    def needs_update(self) -> bool:
+        """A merge queue does its own check on the newest base."""
+        return self.behind is not None and not (
+            self.demands.merge_queue and self.behind.update and not self.behind.edits_clash
+        )
 
     @property
     def counted_checks(self) -> list[Check]:
         """Those of an outdated head say nothing, and will run again."""
-        reported, ignored = self.checks.reported if self.checks and not self.behind else (), self.policy.checks.ignore
-        return [
-            each for each in reported if each.head == self.pull.head and not {each.name, each.workflow} & {*ignored}
-        ]
+        reported = self.checks.reported if self.checks and not self.needs_update else ()
+        ignored = set(self.policy.checks.ignore)
+        return [each for each in reported if each.head == self.pull.head and not {each.name, each.workflow} & ignored]
+
+    @property
+    def own_failures(self) -> list[Check]:
+        return [each for each in self.counted_checks if each.state == "failed" and each.name not in self.red_on_base]

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from loop_engine.gate import diffs, green
 from loop_engine.gate.facts import Facts
 from loop_engine.gate.policy import NO_MERGE_RIGHT
-from loop_engine.model.paths import inside, outside
 from loop_engine.model.reason import Reason
 from loop_engine.model.state import Decision
 
 HOLD_LABEL = "hold"
+MOST_REASONS = 50
 _STOP_LABELS = frozenset({HOLD_LABEL, "do-not-merge"})
 
 
@@ -25,26 +26,17 @@ def lacks_right(facts: Facts) -> Iterator[Reason]:
 
 
 def taken_over(facts: Facts) -> Iterator[Reason]:
-    if facts.pull.head != facts.change.head:
+    if facts.pull.head != facts.change.head or facts.pull.from_fork:
         yield Reason("foreign-commit", "Someone else has pushed to the branch, so it is theirs to merge.")
     if facts.pull.base not in (None, facts.default_branch):
         yield Reason("other-base", "It no longer targets the default branch.")
     if facts.pull.draft:
         yield Reason("draft", "It is a draft.")
+    if facts.demands.changes_requested:
+        yield Reason("changes-requested", "A reviewer has asked for changes.")
     ours = {HOLD_LABEL} if facts.change.labelled else set()
-    for label in sorted(_STOP_LABELS.intersection(map(str.lower, facts.pull.labels)) - ours):
+    for label in sorted(_STOP_LABELS.intersection(name.lower().replace(" ", "-") for name in facts.pull.labels) - ours):
         yield Reason("hold-label", f'It has the label "{label}".')
-
-
-def touches_reserved_paths(facts: Facts) -> Iterator[Reason]:
-    own_edits = {edit.path for edit in facts.change.edits}
-    paths, policy = [path for path in facts.diff.paths if path not in own_edits], facts.policy
-    for path in inside(paths, (*policy.protected, "/.github/")):
-        yield Reason("protected-path", f"{path} is a protected path.", path)
-    for path in dict.fromkeys(path for globs in policy.hold for path in inside(paths, globs)):
-        yield Reason("hold-path", f"{path} is in hold_paths.", path)
-    for path in outside(paths, policy.allow):
-        yield Reason("path-not-allowed", f"{path} is outside allow_paths.", path)
 
 
 def conflicts(facts: Facts) -> Iterator[Reason]:
@@ -56,48 +48,52 @@ def conflicts(facts: Facts) -> Iterator[Reason]:
         yield Reason("item-changed", f"Its line in {path} was ticked, reworded or removed meanwhile.", path)
 
 
-def red_checks(facts: Facts) -> Iterator[Reason]:
-    for check in facts.counted_checks:
-        if check.state == "failed":
-            yield Reason("check-failed", f'The check "{check.name}" failed.')
+def major_bump(facts: Facts) -> Iterator[Reason]:
+    if facts.change.major and not facts.policy.allow_majors:
+        yield Reason("major-bump", 'It is a major version, or cannot be told from one. "allow_majors" lets those in.')
 
 
-def not_green_yet(facts: Facts) -> Iterator[Reason]:
-    if facts.behind:
-        if facts.behind.update and not facts.policy.why_no_merges:
-            yield Reason("behind", "It has not been checked on the newest base.")
-        return
-    if facts.checks is None:
-        yield Reason("checks-unreadable", "Its checks cannot be read.")
-        return
-    checks = [(check.name, check.state) for check in facts.counted_checks]
-    yield from (
-        Reason("check-pending", f'The check "{name}" has not finished.') for name, s in checks if s == "pending"
-    )
-    evidence, rules = facts.change.evidence, facts.policy.checks
-    trusted = rules.trust_verify and evidence.verified and evidence.head == facts.pull.head
-    if all(state == "skipped" for _, state in checks) and not trusted:
-        yield Reason("no-checks", "No check has passed on its head.")
-    if facts.checks.unseen and facts.pull.unstable and not rules.ignore:
-        yield Reason("checks-unseen", f"{facts.checks.unseen}, and GitHub says that one is not passing.")
-    if not facts.pull.mergeable:
-        yield Reason("not-mergeable-yet", "GitHub has not yet said that it can be merged.")
-    reported = {name for name, state in checks if state != "skipped"}
-    for name in (name for name in facts.policy.checks.require if name not in reported):
-        yield Reason("check-missing", f'The required check "{name}" has not reported.')
+def cooling_off(facts: Facts) -> Iterator[Reason]:
+    if facts.change.kind == "bot" and facts.now < (until := facts.change.since + facts.policy.cooling_off):
+        yield Reason(
+            "cooling-off", f"A bad release is often withdrawn within days, so it waits until {until:%Y-%m-%d}."
+        )
+
+
+def stuck_on_repo_rules(facts: Facts) -> Iterator[Reason]:
+    if facts.needs_update and facts.demands.update_would_dismiss and not facts.demands.needs_review:
+        yield Reason("approval-at-stake", "The base has moved since it was approved, and an update would dismiss that.")
+    if facts.change.queued_head == facts.pull.head and not facts.pull.in_queue:
+        yield Reason("queue-dropped", "The merge queue dropped it.")
+
+
+def waiting_on_repo_rules(facts: Facts) -> Iterator[Reason]:
+    if facts.demands.needs_review:
+        yield Reason("review-required", "The repo's rules require a review.")
+    if facts.pull.in_queue:
+        yield Reason("in-queue", "It is in the merge queue.")
 
 
 RULES: tuple[tuple[Decision, Callable[[Facts], Iterator[Reason]]], ...] = (
     ("hold", taken_over),
-    ("hold", touches_reserved_paths),
     ("hold", conflicts),
-    ("hold", red_checks),
+    ("hold", green.red_checks),
+    ("hold", major_bump),
+    ("hold", stuck_on_repo_rules),
+    ("hold", diffs.reserved_paths),
+    ("hold", diffs.weakened_checks),
+    ("hold", diffs.unusual_files),
     ("hold", lacks_right),
-    ("wait", not_green_yet),
+    ("wait", cooling_off),
+    ("wait", green.stale_base),
+    ("wait", green.red_base),
+    ("wait", green.unfinished_checks),
+    ("wait", waiting_on_repo_rules),
 )
 
 
 def evaluate(facts: Facts) -> Verdict:
     """The first rule that objects decides. All of them give their reasons."""
-    objections = [(decision, reason) for decision, rule in RULES for reason in rule(facts)]
-    return Verdict(objections[0][0] if objections else "merge", tuple(reason for _, reason in objections))
+    objections = [(decision, list(rule(facts))[:MOST_REASONS]) for decision, rule in RULES]
+    decision = next((decision for decision, reasons in objections if reasons), None)
+    return Verdict(decision or "merge", tuple(reason for _, reasons in objections for reason in reasons))

@@ -9,7 +9,7 @@ from loop_engine.model.task import Task
 
 
 def refusals(task: Task, allow: Iterable[Globs], paths: Collection[str]) -> Iterator[Reason]:
-    if not paths:
+    if not paths and not (task.merge_in and task.lands == "existing-change"):  # one side can be right as it is
         yield Reason("no-change", "The agent changed nothing.")
     for path in outside(paths, allow):
         yield Reason("path-not-allowed", f"{path} is outside the paths that this task may edit.", path)

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from loop_engine.model.config import CheckRules, Globs, Repo
+from loop_engine.model.config import CheckRules, Globs, Limits, Repo, Review
 from loop_engine.model.control import Control
 from loop_engine.model.reason import Reason
 from loop_engine.model.slots import why_paused
 from loop_engine.model.task import Task
 
+COOLING_OFF_DAYS = 3
 NO_MERGE_RIGHT = "no-merge-right"
 
 
@@ -24,6 +25,11 @@ class Policy:
     checks: CheckRules = CheckRules()
     merge_method: str = "squash"
     co_author: str | None = None
+    allow_deletes: bool = False
+    diff_lines: int = Limits.diff_lines
+    allow_majors: bool = False
+    cooling_off: timedelta = timedelta(days=COOLING_OFF_DAYS)
+    rebase_attempts: int = Review.dependabot_rebase_attempts
 
     def allow_for(self, task: Task) -> tuple[Globs, ...]:
         return self.allow if task.allow_paths is None else (*self.allow, task.allow_paths)
@@ -32,6 +38,7 @@ class Policy:
 def policy_for(control: Control, job_name: str, repo: Repo, now: datetime) -> Policy:
     job, rules = control.schedule.find(job_name), control.settings.merge_policy
     repo = control.registry.find(repo.key) or repo
+    options = job.options if job else {}
 
     def bars_to_writing() -> Iterator[str]:
         if repo.role == "read-only":
@@ -61,6 +68,11 @@ def policy_for(control: Control, job_name: str, repo: Repo, now: datetime) -> Po
         checks=repo.checks,
         merge_method=rules.merge_method,
         co_author=control.settings.pull_requests.co_author,
+        allow_deletes=bool(job and job.allow_deletes),
+        diff_lines=job.limits.diff_lines if job else Limits.diff_lines,
+        allow_majors=options.get("allow_majors", False),
+        cooling_off=timedelta(days=options.get("cooling_off_days", COOLING_OFF_DAYS)),
+        rebase_attempts=control.settings.review.dependabot_rebase_attempts,
     )
 
 

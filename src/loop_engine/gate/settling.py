@@ -4,89 +4,101 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from loop_engine.gate import codes, remedies
 from loop_engine.gate.facts import Facts
 from loop_engine.gate.merging import HOLD_LABEL, Verdict
-from loop_engine.gate.policy import NO_MERGE_RIGHT
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
 from loop_engine.model.hosting import Pull, Squash
 from loop_engine.model.markdown import inert
 from loop_engine.model.reason import Reason
-from loop_engine.model.state import Change, Event, Need, Skipped
+from loop_engine.model.state import Change, Event, Landed, Need, Skipped
 
 LONGEST_WAIT = timedelta(hours=24)
-_OWNERS_DOING = frozenset({NO_MERGE_RIGHT, "foreign-commit", "other-base", "draft", "hold-label"})
-UNDER_WAY = frozenset({"behind", "check-pending", "check-missing", "no-checks", "not-mergeable-yet", "lease-taken"})
-_PASSING = UNDER_WAY | {"checks-unreadable", "checks-unseen"}
-
-
-def need_key(change: Change) -> str:
-    return f"change:{change.task}"
 
 
 def following(facts: Facts, verdict: Verdict) -> list[Effect]:
-    repo, change, behind = facts.repo, facts.change, facts.behind
-    if verdict.decision == "merge":
-        credit = f"Co-authored-by: {facts.policy.co_author}" if facts.policy.co_author else ""
-        return [effects.Merge(repo, change, facts.base, Squash(facts.pull.title, credit, facts.policy.merge_method))]
-    may_push = not facts.policy.why_no_writes and facts.pull.head == change.head
-    if behind and behind.update and may_push and (verdict.decision == "wait" or behind.edits_clash):
-        return effects.advancing(repo, change, behind.update, change.task)
-    failed = tuple(check for check in facts.counted_checks if check.state == "failed")
-    if failed and may_push and change.rerun_head != change.head and _was_red(change):
-        # Noted first: one re-run too few is better than re-running until a flaky test passes.
-        return [effects.Track(replace(change, rerun_head=change.head)), effects.Rerun(repo, change, failed)]
-    return list(standing_still(facts, verdict))
-
-
-def _was_red(change: Change) -> bool:
-    """At an earlier look. Whatever broke the check in passing has then had time to clear."""
-    return any(reason.code == "check-failed" for reason in change.reasons)
+    repo, change, policy = facts.repo, facts.change, facts.policy
+    if verdict.decision != "merge":
+        return remedies.first_that_applies(facts, verdict) or list(standing_still(facts, verdict))
+    if facts.demands.merge_queue:
+        return [effects.Enqueue(repo, change), effects.Track(replace(change, queued_head=change.head))]
+    credit = f"Co-authored-by: {policy.co_author}" if policy.co_author else ""
+    methods = [each for each in facts.target.merge_methods if each in (facts.demands.merge_methods or (each,))]
+    method = policy.merge_method if policy.merge_method in methods or not methods else methods[0]
+    return [effects.Merge(repo, change, facts.target.head, Squash(facts.pull.title, credit, method))]
 
 
 def standing_still(facts: Facts, verdict: Verdict) -> Iterator[Effect]:
+    change, found = facts.change, {reason.code for reason in verdict.reasons}
+    waits = verdict.decision == "wait" and not found & codes.PATIENT
+    after = replace(
+        change,
+        decision=verdict.decision,
+        reasons=verdict.reasons,
+        waiting_since=(change.waiting_since or facts.now) if waits else None,
+    )
+    news = _news(verdict.reasons, change) if verdict.decision == "hold" and not found & codes.TAKEN_OVER else []
+    if not facts.policy.why_no_writes and not found & codes.TAKEN_OVER:
+        yield from _marks(facts, news)
+        after = replace(after, labelled=bool(news) and (change.labelled or HOLD_LABEL not in facts.pull.labels))
+    yield effects.Track(after)
+    yield from _alarms(facts, after, news)
+
+
+def _news(reasons: tuple[Reason, ...], change: Change) -> list[Reason]:
+    # A bot mends its own conflicts, when asked or by itself.
+    quiet = codes.NO_NEWS | ({"conflict"} if change.kind == "bot" else set())
+    return [reason for reason in reasons if reason.code not in quiet]
+
+
+def _marks(facts: Facts, news: list[Reason]) -> Iterator[Effect]:
+    """The label, and one comment that is kept up to date."""
     repo, change = facts.repo, facts.change
-    waiting_since = (change.waiting_since or facts.now) if verdict.decision == "wait" else None
-    after = replace(change, decision=verdict.decision, reasons=verdict.reasons, waiting_since=waiting_since)
-    holds = _holds(verdict.reasons) if verdict.decision == "hold" else []
-    if not facts.policy.why_no_writes:
-        if holds and [reason.code for reason in holds] != [reason.code for reason in _holds(change.reasons)]:
-            lines = "".join(f"\n- {inert(reason.text)}" for reason in holds)
-            yield effects.Comment(repo, change, "held", f"Loop Engine holds this change for its owner:\n{lines}")
-        if holds and HOLD_LABEL not in facts.pull.labels:
-            after = replace(after, labelled=True)
+    if news:
+        lines = "".join(f"\n- {inert(reason.text)}" for reason in news)
+        yield effects.Comment(repo, change, "held", f"Loop Engine holds this change for its owner:\n{lines}")
+        if HOLD_LABEL not in facts.pull.labels:
             yield effects.Track(replace(change, labelled=True))
             yield effects.Label(repo, change, HOLD_LABEL, present=True)
-        elif change.labelled and not holds:
-            after = replace(after, labelled=False)
-            yield effects.Label(repo, change, HOLD_LABEL, present=False)
-    yield effects.Track(after)
-    if holds:
-        yield _raise(change, "held", "is held", holds)
-    elif waiting_since and facts.now - waiting_since > LONGEST_WAIT:
-        yield _raise(change, "stuck", "has waited for more than a day", list(verdict.reasons))
-    elif verdict.decision == "hold":
-        yield effects.Clear(need_key(change))
+    elif change.labelled:
+        yield effects.Comment(repo, change, "held", "Loop Engine no longer holds this change.")
+        yield effects.Label(repo, change, HOLD_LABEL, present=False)
 
 
-def _holds(reasons: tuple[Reason, ...]) -> list[Reason]:
-    """The reasons that are news to the owner."""
-    return [reason for reason in reasons if reason.code not in _OWNERS_DOING | _PASSING]
+def _alarms(facts: Facts, change: Change, news: list[Reason]) -> Iterator[Effect]:
+    def need(key: str, code: str, text: str) -> Effect:
+        return effects.Raise(Need(key, code, text, change.repo, change.url))
+
+    why, fix = (
+        " ".join(each.text for each in (news or change.reasons)[:5]),
+        "Mend the cause, or merge or close it yourself.",
+    )
+    waited = facts.now - (change.waiting_since or facts.now)
+    if news:
+        yield need(change.need_key, "held", f"A change by {change.job} is held. {why} {fix}")
+    elif remedies.ci_never_started(change.reasons) and waited > remedies.CI_STARTS_WITHIN:
+        fix = 'Make CI run on pull requests, or say what to expect with "checks" in registry.json.'
+        yield need(f"no-ci:{change.repo}", "ci-never-starts", f"Its CI does not start. {why} {fix}")
+    elif waited > LONGEST_WAIT:
+        yield need(change.need_key, "stuck", f"A change by {change.job} has waited for more than a day. {why} {fix}")
+    elif change.waiting_since is None:
+        yield effects.Clear(change.need_key)
 
 
-def _raise(change: Change, code: str, state: str, reasons: list[Reason]) -> Effect:
-    why = " ".join(reason.text for reason in reasons[:5])
-    text = f"A change by {change.job} {state}. {why} Mend the cause, or merge or close it yourself."
-    return effects.Raise(Need(need_key(change), code, text, change.repo, change.url))
-
-
-def ending(repo: Repo, change: Change, pull: Pull, now: datetime) -> Iterator[Effect]:
+def ending(repo: Repo, change: Change, pull: Pull, replaced: Change | None, now: datetime) -> Iterator[Effect]:
     if pull.state == "merged":
-        yield effects.DeleteBranch(repo, change)
-        yield effects.Note(Event("merged", change.repo, change.task, change.url))
+        if replaced:
+            yield from effects.closing(repo, replaced, f"It landed, with a fix, in {change.url}.")
+        if change.kind != "bot":
+            yield effects.DeleteBranch(repo, change)
+        if pull.merge_commit and change.kind != "revert" and not change.repairs:
+            landed = Landed(pull.merge_commit, change.task, change.source, change.revision, change.url or "", now)
+            yield effects.Remember(change.repo, landed)
+        yield effects.Clear(f"no-ci:{change.repo}")
     else:
         yield effects.Skip(change.task, Skipped(change.repo, change.source, change.revision, "closed-by-owner", now))
-        yield effects.Note(Event("closed", change.repo, change.task, change.url))
-    yield effects.Clear(need_key(change))
+    yield effects.Note(Event("merged" if pull.state == "merged" else "closed", change.repo, change.task, change.url))
+    yield effects.Clear(change.need_key)
     yield effects.Forget(change.task)

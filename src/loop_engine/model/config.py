@@ -10,6 +10,7 @@ ORDINARY_LANE = "claude"
 DEFAULT_RUNNER = "ubuntu-24.04"
 REHEARSAL = "doctor"  # stands for the job in `doctor --repos`
 RESERVED_NAMES = ("setup", "gate", REHEARSAL)  # other folders in actions/
+REPAIRS_A_RUN = 3  # upkeep's default for limits.tasks
 DISPATCHER_PROMPT = "prompts/dispatch.md"
 VERSION_2_AGENTS = frozenset({"claude-cloud", "claude-laptop", "zai", "zai-sandbox", "zai-cloud"})
 
@@ -24,6 +25,7 @@ class Limits:
     usd: float | None = None
     tokens: int | None = None
     open_prs: int = 3
+    diff_lines: int = 1500
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Job:
     merges: bool = False
     allow_paths: Globs | None = None
     hold_paths: Globs = ()
+    allow_deletes: bool = False
+    proofs: tuple[str, ...] = ()
     limits: Limits = Limits()
     title: str = ""
     purpose: str = ""
@@ -64,6 +68,10 @@ class Job:
     @property
     def is_dispatcher(self) -> bool:
         return self.prompt == DISPATCHER_PROMPT
+
+    @property
+    def starts_new_work(self) -> bool:
+        return self.source != "upkeep"
 
     @property
     def needs_agent(self) -> bool:
@@ -107,6 +115,7 @@ class Repo:
     hold_paths: Globs = ()
     hide_paths: Globs = ()
     checks: CheckRules = CheckRules()
+    reviewers: tuple[str, ...] = ()
     public_records: bool = False
 
     @property
@@ -158,6 +167,7 @@ class MergePolicy:
     merge_method: Literal["squash", "merge", "rebase"] = "squash"
     protected_paths: Globs = ()
     forbidden_paths: Globs = ()  # its name in older settings
+    stale_pr_days: int = 7
 
 
 @dataclass(frozen=True)
@@ -169,6 +179,7 @@ class RotationPolicy:
 @dataclass(frozen=True)
 class Review:
     pr_ci_poll_minutes: float = 20
+    dependabot_rebase_attempts: int = 2
     wait_for_ci: bool | None = None  # None: where minutes are free
 
 

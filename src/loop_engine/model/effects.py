@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import Check, Squash
-from loop_engine.model.state import Change, Event, Evidence, Need, Skipped
+from loop_engine.model.state import Approval, Change, Event, Evidence, Landed, Need, Skipped
 
 # Outward: these reach a target.
 
@@ -33,6 +34,28 @@ class Merge:
     change: Change
     base: str
     squash: Squash
+
+
+@dataclass(frozen=True)
+class Enqueue:
+    repo: Repo
+    change: Change
+
+
+@dataclass(frozen=True)
+class RequestReview:
+    repo: Repo
+    change: Change
+    reviewers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """Start a workflow by hand on the change's branch."""
+
+    repo: Repo
+    change: Change
+    workflow: str
 
 
 @dataclass(frozen=True)
@@ -78,12 +101,13 @@ class Rerun:
 
 @dataclass(frozen=True)
 class ShowPatch:
-    """Put a patch where the owner can read it and nothing runs it, then raise `need` with its address."""
+    """Put a patch where the owner can read it and nothing runs it, then ask for its approval."""
 
     repo: Repo
     title: str
     patch: bytes
-    need: Need
+    task: str
+    approval: Approval
 
 
 @dataclass(frozen=True)
@@ -110,6 +134,32 @@ class Advance:
     commit: str
     pushed: bool
     evidence: Evidence | None = None
+    approved: bool = False
+
+
+@dataclass(frozen=True)
+class Adopt:
+    """Take on a bot's PR, at this head."""
+
+    change: Change
+
+
+@dataclass(frozen=True)
+class CountFixes:
+    task: str
+    total: int
+
+
+@dataclass(frozen=True)
+class AwaitApproval:
+    task: str
+    approval: Approval
+
+
+@dataclass(frozen=True)
+class Remember:
+    repo: str
+    landed: Landed | None
 
 
 @dataclass(frozen=True)
@@ -158,18 +208,64 @@ class WriteReport:
     text: str
 
 
-Outward = Push | Open | Merge | Close | DeleteBranch | Label | Comment | Rerun | ShowPatch | CreateRepo
-Inward = Track | Advance | Forget | Note | Skip | Unskip | MoveCursor | Raise | Clear | WriteReport
+Outward = (
+    Push
+    | Open
+    | Merge
+    | Enqueue
+    | Close
+    | DeleteBranch
+    | Label
+    | Comment
+    | RequestReview
+    | Rerun
+    | Dispatch
+    | ShowPatch
+    | CreateRepo
+)
+Inward = (
+    Track
+    | Adopt
+    | Advance
+    | CountFixes
+    | Forget
+    | Note
+    | Remember
+    | Skip
+    | Unskip
+    | AwaitApproval
+    | MoveCursor
+    | Raise
+    | Clear
+    | WriteReport
+)
 Effect = Outward | Inward
 
 
-def advancing(repo: Repo, change: Change, commit: str, by: str, evidence: Evidence | None = None) -> list[Effect]:
+def advancing(
+    repo: Repo, change: Change, commit: str, by: str, evidence: Evidence | None = None, *, approved: bool = False
+) -> list[Effect]:
     """Push a further commit to an open change, for the task `by`."""
     return [
         Advance(change.task, commit, pushed=False),
         Push(repo, change.branch, commit),
-        Advance(change.task, commit, pushed=True, evidence=evidence),
+        Advance(change.task, commit, pushed=True, evidence=evidence, approved=approved),
         Note(Event("updated", change.repo, by, change.url)),
+    ]
+
+
+def closing(repo: Repo, change: Change, why: str, skip_from: datetime | None = None) -> list[Effect]:
+    """Close a change of ours, saying why. With `skip_from` its task goes on the skip list."""
+    entry = skip_from and Skipped(
+        change.repo, change.source, change.revision, "could-not-be-mended", skip_from, change.url
+    )
+    return [
+        Comment(repo, change, "closed", f"Loop Engine is closing this. {why}"),
+        Close(repo, change),
+        *([Skip(change.task, entry)] if entry else []),
+        Note(Event("closed", change.repo, change.task, change.url)),
+        Clear(change.need_key),
+        Forget(change.task),
     ]
 
 

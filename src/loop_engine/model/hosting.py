@@ -1,7 +1,11 @@
 """What a forge says about a repo and its PRs."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
+
+# All of a commit's checks in a word. None is unknown.
+Rollup = Literal["passed", "failed", "pending", "none"] | None
 
 
 @dataclass(frozen=True)
@@ -11,6 +15,9 @@ class RepoFacts:
     public: bool = False  # unknown is not public
     archived: bool = False
     writable: bool = True
+    as_person: bool = False  # the engine acts as a user, not as an App
+    merge_methods: tuple[str, ...] = ("squash", "merge", "rebase")
+    rollup: Rollup = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,34 @@ class Pull:
     author: str = ""
     mergeable: bool | None = True  # None: the forge has not worked it out yet
     unstable: bool = False  # the forge knows of a check that is not passing
+    rollup: Rollup = None
+    review: str | None = None  # the forge's own word, where reviews are required
+    in_queue: bool = False
+    created: datetime | None = None
+    body: str = ""
+    merge_commit: str | None = None
+
+
+@dataclass(frozen=True)
+class PullCommit:
+    sha: str
+    author: str | None
+    verified: bool
+    message: str
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What the repo itself asks of a PR."""
+
+    checks: tuple[str, ...] = ()
+    usual_checks: tuple[str, ...] = ()  # of other apps
+    disabled_workflows: tuple[str, ...] = ()
+    needs_review: bool = False
+    changes_requested: bool = False
+    update_would_dismiss: bool = False  # an approval that it has
+    merge_queue: bool = False
+    merge_methods: tuple[str, ...] = ()  # none: any
 
 
 @dataclass(frozen=True)
@@ -38,12 +73,17 @@ class Check:
     workflow: str | None = None  # its file's name
     run: int | None = None
     job: int | None = None
+    event: str | None = None
 
 
 @dataclass(frozen=True)
 class Checks:
     reported: tuple[Check, ...] = ()
     unseen: str | None = None  # what kind of check could not be read
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.reported if check.state == "failed"]
 
 
 @dataclass(frozen=True)

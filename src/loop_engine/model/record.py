@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from loop_engine.model.reason import Reason
-from loop_engine.model.result import Attempt, CommandRun, Usage
+from loop_engine.model.result import Attempt, CommandRun, Proofs, Usage
 from loop_engine.model.state import Event, Need
 
 FREE_TEXT = frozenset({"summary", "errors", "title", "text", "file", "command", "output"})
@@ -23,6 +23,7 @@ class TaskEvidence:
     verified: bool = False
     baseline: tuple[CommandRun, ...] = ()
     attempts: tuple[Attempt, ...] = ()
+    proofs: Proofs = Proofs()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What work reports. Publish reads it as hostile input, so every field that is not free text is constrained."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -55,6 +55,21 @@ def first_failure(runs: Iterable[CommandRun]) -> CommandRun | None:
     return next((run for run in runs if not run.passed), None)
 
 
+Proof = Literal["passed", "failed", "not-run"]
+
+
+@dataclass(frozen=True)
+class Proofs:
+    old_tests_on_new_code: Proof = "not-run"
+    new_tests_on_old_code: Proof = "not-run"
+
+    def unmet(self, required: Iterable[str]) -> Iterator[Reason]:
+        if "old-tests-pass" in required and self.old_tests_on_new_code != "passed":
+            yield Reason("old-tests-fail", "The tests as they were before the change must pass with it, and do not.")
+        if "new-tests-fail" in required and self.new_tests_on_old_code != "failed":
+            yield Reason("fix-not-proved", "The change needs a test that fails without the rest of it, and has none.")
+
+
 @dataclass(frozen=True)
 class Attempt:
     agent: Name
@@ -75,6 +90,7 @@ class Result:
     text: str = ""  # the agent's own account
     baseline: tuple[CommandRun, ...] = ()
     attempts: tuple[Attempt, ...] = ()
+    proofs: Proofs = Proofs()
 
     @property
     def usage(self) -> Usage:

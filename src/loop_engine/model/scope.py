@@ -9,6 +9,8 @@ def why_closed_to(job: Job, repo: Repo, registry: Registry) -> str | None:
         return f'it is not in the "repos" of {job.name}'
     if repo.is_archived:
         return "it is archived"
+    if not job.starts_new_work:
+        return 'its "role" is "read-only"' if repo.role == "read-only" else None
     if repo.role in ("read-only", "maintenance-only") or (repo.role != "rotation" and not listed):
         return f'its "role" is "{repo.role}"'
     if repo.worked_by not in (job.worked_by, job.name) and not (repo.worked_by == "none" and listed):
@@ -20,4 +22,5 @@ def candidates(job: Job, registry: Registry) -> tuple[Repo, ...]:
     """The list that the job's cursor walks. It includes repos closed to the job, so that positions stay put."""
     if isinstance(job.repos, tuple):
         return tuple(filter(None, map(registry.find, job.repos)))
-    return registry.repos if job.repos in ("all", "public") else registry.rotation_order
+    everywhere = job.repos in ("all", "public") or (job.repos is None and not job.starts_new_work)
+    return registry.repos if everywhere else registry.rotation_order

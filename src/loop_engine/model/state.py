@@ -1,13 +1,16 @@
 """What is live, as kept in state.json. A write edits a fresh copy, so the containers here are mutable."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
+from loop_engine.model.config import Repo
 from loop_engine.model.reason import Reason
-from loop_engine.model.task import Edit
+from loop_engine.model.task import Edit, Landing, Task
 
 Decision = Literal["merge", "wait", "hold", "refuse"]
+
+_DELIVERY_FIELDS = ("source", "revision", "lands", "base", "change", "merge_in", "repairs", "edits")
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,78 @@ class Change:
     evidence: Evidence
     since: datetime
     edits: tuple[Edit, ...] = ()
+    kind: Literal["agent", "bot", "revert", "template"] = "agent"  # who wrote it
+    major: bool = False  # a bot's, to a new major version
+    repairs: bool = False  # it is to mend the default branch, so it does not wait for that
+    replaces: str | None = None  # the task of a bot's change that it has, with a fix
+    approved: bool = False  # the owner approved its edits under .github/
     number: int | None = None
     url: str | None = None
     next_head: str | None = None  # about to be pushed
+    # The last verdict.
     decision: Decision = "wait"
     reasons: tuple[Reason, ...] = ()
+    last_view: str | None = None  # while the survey and the rules still give this, the verdict stands
     labelled: bool = False  # the hold label is ours to take off
-    rerun_head: str | None = None  # whose failed checks have had their one re-run
     waiting_since: datetime | None = None
+    # What has been tried.
+    rerun_head: str | None = None
+    dispatched_head: str | None = None
+    queued_head: str | None = None
+    review_asked: bool = False
+    asks: int = 0  # for a rebase
+    asked_at: datetime | None = None
+    fixes: int = 0
+
+    @property
+    def need_key(self) -> str:
+        return f"change:{self.task}"
+
+    def at(self, head: str) -> "Change":
+        """On a new head, of which nothing is known yet."""
+        fresh = (Reason("check-pending", "Its new head has not been checked."),)
+        return replace(
+            self, head=head, next_head=None, decision="wait", reasons=fresh, last_view=None, waiting_since=None
+        )
+
+
+@dataclass(frozen=True)
+class Landed:
+    """Our last merge in a repo, kept in case it turns the default branch red."""
+
+    commit: str
+    task: str
+    source: str
+    revision: str
+    url: str
+    since: datetime
+
+
+@dataclass(frozen=True)
+class Approval:
+    """A patch that waits for `loops approve`, with what it takes to deliver it. The patch is in the target."""
+
+    patch: str  # SHA-256
+    repo: str
+    job: str
+    source: str
+    revision: str
+    lands: Landing
+    base: str | None = None
+    change: str | None = None
+    merge_in: str | None = None
+    repairs: bool = False
+    edits: tuple[Edit, ...] = ()
+    url: str = ""
+
+    @classmethod
+    def of(cls, task: Task, job: str, patch: str) -> "Approval":
+        kept = {name: getattr(task, name) for name in _DELIVERY_FIELDS}
+        return cls(patch, task.repo.key, job, **kept)
+
+    def task(self, task_id: str, repo: Repo, title: str) -> Task:
+        kept = {name: getattr(self, name) for name in _DELIVERY_FIELDS}
+        return Task(id=task_id, repo=repo, title=title, goal=f"{title}\n\nThe owner approved it: {self.url}", **kept)
 
 
 @dataclass(frozen=True)
@@ -53,6 +120,7 @@ class Skipped:
     revision: str
     code: str
     since: datetime
+    url: str | None = None  # of the change that tells why
 
 
 @dataclass(frozen=True)
@@ -118,6 +186,8 @@ class State:
     changes: dict[str, Change] = field(default_factory=dict)  # by task id
     skips: dict[str, Skipped] = field(default_factory=dict)  # by task id
     needs_you: dict[str, Need] = field(default_factory=dict)  # by key
+    approvals: dict[str, Approval] = field(default_factory=dict)  # by task id
+    landed: dict[str, Landed] = field(default_factory=dict)  # by repo
 
     def job(self, name: str) -> JobState:
         return self.loops.get(name) or JobState()

@@ -62,14 +62,27 @@ class Task:
     base: str | None  # None for a new repo
     revision: str = ""  # changes when the owner rewords the task
     lands: Landing = "new-change"
-    change: str | None = None  # the task whose open change this one adds to
+    change: str | None = None  # the task whose open change this one adds to, or replaces
     merge_in: str | None = None
     repairs: bool = False  # may start from a red baseline
+    rules_from: str | None = None  # the commit whose manifests say how to check it, if not the base
     checks: tuple[str, ...] = ()  # commands that must pass besides the repo's own
     allow_paths: Globs | None = None
     edits: tuple[Edit, ...] = ()
     context: str = ""  # for the agent
     memo: Mapping[str, Any] = field(default_factory=dict)  # from the source's plan to its hooks
+    # With either of these the engine makes the change itself.
+    reverts: str | None = None
+    writes: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def change_id(self) -> str:
+        """The key of the change that it ends up in."""
+        return self.change or self.id if self.lands == "existing-change" else self.id
+
+    @property
+    def needs_agent(self) -> bool:
+        return not (self.reverts or self.writes)
 
 
 @dataclass(frozen=True)
@@ -87,6 +100,7 @@ class Assignment:
     instructions: str
     allow_paths: tuple[Globs, ...]  # an edit must be inside every one
     limits: Limits  # this task's share of the run's
+    proofs: tuple[str, ...] = ()  # those that the job requires
     secret: bool = False  # nothing from the target may reach a public log
     origin: str | None = None  # what work clones; None for a bundle in the hand-off
     tools: Mapping[str, str] = field(default_factory=dict)

@@ -34,6 +34,7 @@ def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
             instructions=instructions,
             allow_paths=policy_for(run.control, job.name, task.repo, run.now).allow_for(task),
             limits=share,
+            proofs=job.proofs,
             secret=run.session.keeps_secret(task.repo),
         )
         for task in tasks
@@ -60,10 +61,8 @@ def pack(session: Session, assignment: Assignment, handoff: Handoff) -> Assignme
         return replace(assignment, origin=origin)
     git = forge.mirror(task.repo)
     if origin is None:
-        refs = {
-            f"refs/task/{name}": commit for name, commit in (("base", task.base), ("other", task.merge_in)) if commit
-        }
+        refs = {f"refs/task/{commit}": commit for commit in (task.base, task.merge_in, task.rules_from) if commit}
         for ref, commit in refs.items():
             git.run("update-ref", ref, commit)
         handoff.write_bundle(task.id, git.run("bundle", "create", "--quiet", "-", *refs, "--tags"))
-    return replace(assignment, origin=origin, tools=tools_for(task.repo, TreeFiles(git, task.base)))
+    return replace(assignment, origin=origin, tools=tools_for(task.repo, TreeFiles(git, task.rules_from or task.base)))

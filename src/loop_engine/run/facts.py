@@ -1,43 +1,61 @@
 """Gathers what the gate needs to know about an open change."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from loop_engine.checks.diff import read_diff
 from loop_engine.forge.protocol import Forge
+from loop_engine.gate.codes import UNDER_WAY
 from loop_engine.gate.facts import Behind, Facts
 from loop_engine.gate.policy import policy_for
+from loop_engine.gate.workflows import workflows_in
 from loop_engine.git import Entry, Git
 from loop_engine.model.config import Repo
 from loop_engine.model.control import Control
 from loop_engine.model.hosting import Checks, Pull
-from loop_engine.model.state import Change
+from loop_engine.model.state import Change, State
 from loop_engine.model.task import Edit
 
 OWN_COMMIT = "Loop-Run: "  # a trailer on each commit that we put on a branch
 
 
 def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pull, now: datetime) -> Facts:
-    default = forge.facts(repo)
-    git = forge.mirror(repo)
-    base = git.commit_at(f"refs/heads/{default.branch}") or default.head
+    git, target = forge.mirror(repo), forge.facts(repo)
+    base = git.commit_at(f"refs/heads/{target.branch}") or target.head
     fork = git.text("merge-base", base, pull.head)
-    behind = None if fork == base else _behind(git, change, pull.head, base, fork)
+    diff = read_diff(git, fork, pull.head)
+    others = git.text("rev-list", "-1", "--invert-grep", f"--grep=^{OWN_COMMIT}", f"{base}..{pull.head}")
+    facts = Facts(
+        repo=repo,
+        change=change,
+        pull=pull,
+        target=replace(target, head=base),
+        diff=diff,
+        policy=policy_for(control, change.job, repo, now),
+        now=now,
+        checks=Checks(),
+        behind=None if fork == base else _behind(git, change, pull.head, base, fork),
+        demands=forge.demands(repo, pull),
+        workflows=() if repo.path else tuple(workflows_in(diff.after)),
+        stowaways=bool(others) and change.kind != "bot",
+        bump_under_way=_has_bump_under_way(control.state, change),
+    )
     # The local forge's CI runs the branch's code, which is for us to do only while the code is ours.
-    checks = forge.checks(repo, change, pull.head, base) if not behind and pull.head == change.head else Checks()
-    stowaways = bool(git.text("rev-list", "-1", "--invert-grep", f"--grep=^{OWN_COMMIT}", f"{base}..{pull.head}"))
-    policy = policy_for(control, change.job, repo, now)
-    return Facts(
-        repo,
-        change,
-        pull,
-        default.branch,
-        base,
-        read_diff(git, fork, pull.head),
-        behind,
-        checks,
-        policy,
-        now,
-        stowaways,
+    if facts.needs_update or pull.head != change.head:
+        return facts
+    facts = replace(facts, checks=forge.checks(repo, change.branch, pull.head, base))
+    if not facts.own_failures or change.repairs:
+        return facts
+    on_base = forge.checks(repo, None, base, base) or Checks()
+    return replace(facts, red_on_base=frozenset(check.name for check in on_base.failures))
+
+
+def _has_bump_under_way(state: State, change: Change) -> bool:
+    """Each merged bump puts the next one behind again, so they are brought up to date one at a time."""
+    others = (each for each in state.changes.values() if each.repo == change.repo and each.task != change.task)
+    return any(
+        other.kind == "bot" and other.reasons and {reason.code for reason in other.reasons} <= UNDER_WAY - {"behind"}
+        for other in others
     )
 
 
@@ -62,5 +80,7 @@ def _behind(git: Git, change: Change, head: str, base: str, fork: str) -> Behind
     tree, lost = with_edits(git, merged.tree, change.edits)
     if merged.conflicts or lost:
         return Behind(conflicts=merged.conflicts, lost_edits=lost)
-    update = git.commit(tree, [head, base], f"Merge the default branch\n\n{OWN_COMMIT}{change.run}")
+    # Without these words Dependabot would stop rebasing the branch.
+    subject = "Merge the default branch" + " [dependabot skip]" * (change.kind == "bot")
+    update = git.commit(tree, [head, base], f"{subject}\n\n{OWN_COMMIT}{change.run}")
     return Behind(update, edits_clash=bool(git.merge(base, head).conflicts))

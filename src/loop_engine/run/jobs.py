@@ -141,17 +141,17 @@ def begin(run: Run, only: Repo | None, handoff: Handoff) -> Plan | Record:
         planned = plan(run, only)
         return hand_off(run, planned, handoff) if planned.assignments else end_run(run, remarks=planned.remarks)
 
-    return _recording_failure(run, phase)
+    return recording_failure(run, phase)
 
 
 def finish(run: Run, handoff: Handoff) -> Record:
     if run.claim.digest is None or not handoff.folder.exists():
         run.errors.append("The run ended without writing its record, and left no work to publish.")
         return end_run(run, ending=("failed", "lost"))
-    return _recording_failure(run, lambda: publish(run, handoff))
+    return recording_failure(run, lambda: publish(run, handoff))
 
 
-def _recording_failure(run: Run, phase: Callable[[], T]) -> T | Record:
+def recording_failure(run: Run, phase: Callable[[], T]) -> T | Record:
     try:
         return phase()
     except (ClaimLostError, StoreError):

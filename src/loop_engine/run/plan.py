@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.gate.policy import policy_for
@@ -14,37 +14,71 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.scope import why_closed_to
 from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.state import Claim, Need
+from loop_engine.model.task import Task
 from loop_engine.run.assign import assign, pack_all
 from loop_engine.run.claim import Run
+from loop_engine.run.delivery import delivering_without_agent
 from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.perform import perform
 from loop_engine.run.session import NO_HANDOFF_KEY
 from loop_engine.run.settle import settle_all
 from loop_engine.sources import SOURCES
-from loop_engine.sources.source import Scene, Tip, UnreadableError
+from loop_engine.sources.source import Proposal, Scene, Target
 from loop_engine.store.draft import Draft
 
 
 def plan(run: Run, only: Repo | None = None) -> Plan:
     run.refresh()
     settle_all(run, only)
-    job, survey = run.job, _Survey(run)
-    source = job.source or ""
-    proposal = SOURCES[source].plan(Scene(job, run.control, run.now, only, survey.look))
+    proposal = _ask_source(run, only)
+    if adopted := [effect.change.task for effect in proposal.effects if isinstance(effect, effects.Adopt)]:
+        # The source should see the verdicts on what it has just taken on.
+        settle_all(run, only, adopted)
+        proposal = proposal if run.session.dry else _ask_source(run, only)
+    tasks, remarks = [], proposal.remarks
+    for task in proposal.tasks:
+        if task.lands != "report" and (why := policy_for(run.control, run.job.name, task.repo, run.now).why_no_writes):
+            remarks.append(f"{task.repo.full_name}: no task was started, since {why}")
+        elif task.needs_agent:
+            tasks.append(task)
+        else:
+            _deliver(run, task)
+    if not run.control.registry.repos:
+        remarks.append("the job has no repos; list some in registry.json")
+    return Plan(
+        run.claim.run,
+        run.job.name,
+        run.job.source or "",
+        assign(run, tasks),
+        tuple(run.errors),
+        (*run.remarks, *remarks),
+    )
+
+
+def _ask_source(run: Run, only: Repo | None) -> Proposal:
+    """Its effects are performed here."""
+    survey = _Survey(run)
+    proposal = SOURCES[run.job.source or ""].plan(
+        Scene(run.job, run.claim.run, run.control, run.now, only, survey.visit)
+    )
     standing = run.control.state.needs_you
-    todo = (*survey.effects, *proposal.effects, *_orphans(run))
-    perform(run, (effect for effect in todo if not isinstance(effect, effects.Clear) or effect.key in standing))
+    todo = [*survey.effects, *proposal.effects, *_orphans(run)]
+    todo = [effect for effect in todo if not isinstance(effect, effects.Clear) or effect.key in standing]
+    try:
+        perform(run, todo)
+    except ForgeError as error:
+        run.errors.append(str(error))
     if run.errors and not survey.read_any and survey.effects:
         raise ForgeError("No repo could be read.")
-    tasks, remarks = [], [*survey.remarks, *proposal.remarks]
-    for task in proposal.tasks:
-        if task.lands != "report" and (why := policy_for(run.control, job.name, task.repo, run.now).why_no_writes):
-            remarks.append(f"{task.repo.full_name}: no task was started, since {why}")
-        else:
-            tasks.append(task)
-    if not (tasks or remarks or run.errors):
-        remarks.append("the job has no repos; list some in registry.json")
-    return Plan(run.claim.run, job.name, source, assign(run, tasks), tuple(run.errors), (*run.remarks, *remarks))
+    return Proposal(proposal.tasks, todo, [*survey.remarks, *proposal.remarks])
+
+
+def _deliver(run: Run, task: Task) -> None:
+    try:
+        perform(run, delivering_without_agent(run, task))
+        settle_all(run, None, [task.id])
+    except (ForgeError, GitError) as error:
+        run.fail(task.repo, error)
 
 
 def hand_off(run: Run, planned: Plan, handoff: Handoff) -> Plan:
@@ -71,7 +105,14 @@ class _Survey:
     remarks: list[str] = field(default_factory=list)
     read_any: bool = False
 
-    def look(self, repo: Repo) -> Tip | None:
+    @contextmanager
+    def visit(self, repo: Repo) -> Iterator[Target | None]:
+        try:
+            yield self._look(repo)
+        except (ForgeError, GitError) as error:
+            self.run.fail(repo, error)
+
+    def _look(self, repo: Repo) -> Target | None:
         key, why = f"unreadable:{repo.key}", why_closed_to(self.run.job, repo, self.run.control.registry)
         if why is None:
             try:
@@ -95,16 +136,9 @@ class _Survey:
             elif self.run.job.repos == "public" and not facts.public:
                 why = "it is not known to be public"
             else:
-                return Tip(facts.head, partial(self._read, repo, facts.head))
+                return Target(repo, facts, forge)
         self.remarks.append(f"{repo.full_name}: passed over, since {why}")
         return None
-
-    def _read(self, repo: Repo, commit: str, path: str) -> bytes | None:
-        try:
-            return self.run.session.forge(repo).read(repo, commit, path)
-        except (ForgeError, GitError) as error:
-            self.run.fail(repo, error)
-            raise UnreadableError from None
 
 
 def _orphans(run: Run) -> Iterator[Effect]:
@@ -112,3 +146,4 @@ def _orphans(run: Run) -> Iterator[Effect]:
     state, find = run.control.state, run.control.registry.find
     yield from (effects.Clear(key) for key, need in state.needs_you.items() if need.repo and not find(need.repo))
     yield from (effects.Unskip(task) for task, entry in state.skips.items() if not find(entry.repo))
+    yield from (effects.Remember(repo, None) for repo in state.landed if not find(repo))

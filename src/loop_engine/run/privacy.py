@@ -3,14 +3,25 @@
 import dataclasses
 from typing import Any, TypeVar
 
+from loop_engine.model.effects import Push
 from loop_engine.model.record import FREE_TEXT
-from loop_engine.model.state import Need
+from loop_engine.model.state import Change, Need
 
 T = TypeVar("T")
 
 WITHHELD = "The details are withheld, as the repo is private and the control repo is public."
 # The engine words these from the control files and GitHub's answers, and quotes nothing from the target.
-_QUOTING_NOTHING = frozenset({"repo-unreadable", "repo-unwritable", "open-prs", "no-handoff-key"})
+_QUOTING_NOTHING = frozenset(
+    {
+        "repo-unreadable",
+        "repo-unwritable",
+        "open-prs",
+        "no-handoff-key",
+        "needs-approval",
+        "billing",
+        "default-branch-red",
+    }
+)
 
 
 def without_free_text(value: T) -> T:
@@ -25,4 +36,6 @@ def without_free_text(value: T) -> T:
     fields: dict[str, Any] = {
         name: (item and "") if name in FREE_TEXT else without_free_text(item) for name, item in vars(value).items()
     }
+    if isinstance(value, Push) or (isinstance(value, Change) and value.kind == "bot"):
+        fields["branch"] = "withheld"  # a bot names its branch after the dependency
     return dataclasses.replace(value, **fields)

@@ -1,35 +1,38 @@
 """Publish: distrust what work wrote, make the commit, and take it through the gate."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
+from loop_engine.agents import secrets_in
 from loop_engine.agents.cli import PASSES_BY_ITSELF
 from loop_engine.checks.diff import read_diff
 from loop_engine.checks.start import Start
 from loop_engine.forge.protocol import ForgeError
+from loop_engine.gate.leaks import redacted, unpushable
 from loop_engine.gate.patch import needs_approval, refusals
 from loop_engine.gate.policy import only_lacks_right, policy_for
-from loop_engine.git import Git, GitError
+from loop_engine.git import GitError
 from loop_engine.model import effects
 from loop_engine.model.effects import Effect
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Outcome, Record, TaskEvidence, TaskRecord
 from loop_engine.model.result import Result, first_failure
-from loop_engine.model.state import Change, Event, Evidence, Need, Skipped
+from loop_engine.model.state import Approval, Event, Need, Skipped
 from loop_engine.model.task import Task
 from loop_engine.run.claim import HaltedError, Run
-from loop_engine.run.facts import OWN_COMMIT, with_edits
+from loop_engine.run.delivery import delivering
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.perform import perform
 from loop_engine.run.recording import end_run
 from loop_engine.run.settle import settle
 from loop_engine.run.waiting import CiWait
-from loop_engine.run.wording import branch_name, pull_body, title_of
+from loop_engine.run.wording import title_of
 from loop_engine.sources import SOURCES
 from loop_engine.sources.source import Source
 
-NEW_REPO_BRANCH = "main"
 _TEST = rb"\s*(?:(?:async )?def test|func Test|(?:it|test)\s*[('\"]|#\[(?:\w+::)?test\]|@Test\b)"
 
 Ending = tuple[Outcome, tuple[Reason, ...]]
@@ -59,7 +62,7 @@ class _Publication:
         self._run, self._source, self._task, self._result, self._patch = run, source, task, result, patch
         self._repo = task.repo
         self.is_remote = task.repo.path is None  # local CI has finished when it answers
-        self._change_id = task.change or task.id
+        self._change_id = task.change_id
         self.ending: Ending = (
             "lost" if result.outcome == "done" else result.outcome,
             tuple(filter(None, [result.reason])),
@@ -101,7 +104,9 @@ class _Publication:
             reasons=self.ending[1],
             url=landed.url if landed else None,
             tests_added=max(self._tests(b"+") - self._tests(b"-"), 0) if landed else 0,
-            evidence=TaskEvidence(task.base, result.patch, result.verified, result.baseline, result.attempts),
+            evidence=TaskEvidence(
+                task.base, result.patch, result.verified, result.baseline, result.attempts, result.proofs
+            ),
             usage=result.usage,
             text=result.text[-4000:],
         )
@@ -145,58 +150,29 @@ class _Publication:
         diff = read_diff(git, start.tree, tree)
         unverified = not self._result.verified and self._repo.verify != "ci"
         if reasons := (
+            *unpushable(diff, secrets_in(os.environ)),
             *refusals(task, policy.allow_for(task), diff.paths),
             *start.unresolved(git, tree),
             *self._source.check(task, diff),
+            *self._result.proofs.unmet(run.job.proofs),
             *([Reason("unverified", "The result shows no passing checks.")] if unverified else []),
         ):
-            return "refused", reasons
-        if reasons := tuple(needs_approval(diff.paths)):
-            text = f"{reasons[0].text} Read the patch, and apply it yourself with `git apply` if you want it."
-            need = Need(f"task:{task.id}", "needs-approval", text, self._repo.key)
-            perform(run, [effects.ShowPatch(self._repo, title_of(task), self._patch, need), self._skip(reasons[0])])
-            return "held", reasons
-        return self._push(git, start, with_edits(git, tree, task.edits)[0])
-
-    def _push(self, git: Git, start: Start, tree: str) -> Ending | None:
-        run, task, repo, claim = self._run, self._task, self._repo, self._run.claim
-        templates = run.control.settings.pull_requests
-        title = title_of(task, templates.title, run.job.name)
-        commit = git.commit(tree, start.parents, f"{title}\n\n{OWN_COMMIT}{claim.run}", when=claim.started)
-        evidence = Evidence(self._result.patch or "", self._result.verified, commit)
-        todo: list[Effect]
-        if task.lands == "new-repo":
-            todo = [
-                effects.CreateRepo(repo, NEW_REPO_BRANCH),
-                effects.Push(repo, NEW_REPO_BRANCH, commit),
-                effects.Note(Event("created", repo.key, task.id)),
-            ]
-        elif task.lands == "existing-change":
-            change = run.control.state.changes.get(self._change_id)
-            if change is None or change.head != task.base:
-                return "deferred", (Reason("change-moved", "The change that this adds to has moved on or ended."),)
-            todo = effects.advancing(repo, change, commit, task.id, evidence)
-        else:
-            change = Change(
-                task=task.id,
-                source=task.source,
-                revision=task.revision,
-                repo=repo.key,
-                job=run.job.name,
-                run=claim.run,
-                branch=branch_name(templates.branch, task, run.job.name, claim, secret=run.session.keeps_secret(repo)),
-                head=commit,
-                evidence=evidence,
-                since=claim.started,
-                edits=task.edits,
+            return "refused", tuple(
+                replace(each, text=redacted(each.text), file=each.file and redacted(each.file)) for each in reasons
             )
-            todo = [
-                effects.Track(change),
-                effects.Push(repo, change.branch, commit),
-                effects.Open(repo, change, title, pull_body(change, claim, (task, self._result))),
-            ]
-        perform(run, todo)
-        return None
+        # A new change also carries whatever was merged in.
+        pushed = git.changed(task.base, tree) if task.base and task.lands == "new-change" else diff.paths
+        if reasons := tuple(needs_approval(pushed)):
+            approval = Approval.of(task, run.job.name, self._result.patch or "")
+            shown = effects.ShowPatch(self._repo, title_of(task), self._patch, task.id, approval)
+            perform(run, [shown, self._skip(reasons[0])])
+            return "held", reasons
+        perform(run, todo := delivering(run, git, task, tree, self._result))
+        return (
+            None
+            if todo
+            else ("deferred", (Reason("change-moved", "The change that it adds to has moved on or ended."),))
+        )
 
     def _skip(self, reason: Reason) -> Effect:
         task = self._task

@@ -28,7 +28,9 @@ def plan_rehearsal(session: Session, control: Control, handoff: Handoff) -> Plan
             if secret and not handoff.key:
                 raise ForgeError(NO_HANDOFF_KEY)
             task = Task(fingerprint(repo.key), REHEARSAL, repo, "Set-up and verify", "", base)
-            assignments.append(pack(session, Assignment(task, (), "", (), Limits(minutes=MINUTES), secret), handoff))
+            assignments.append(
+                pack(session, Assignment(task, (), "", (), Limits(minutes=MINUTES), secret=secret), handoff)
+            )
         except (ForgeError, GitError) as error:
             errors.append(f"{repo.full_name}: {WITHHELD if secret and isinstance(error, GitError) else error}")
     remarks = [f"Only the first {MOST_LEGS} repos are rehearsed"] * (len(repos) > MOST_LEGS)

@@ -1,5 +1,6 @@
 """The one merge path: ask the gate about an open change and perform what follows."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 
@@ -7,26 +8,33 @@ from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.gate import settling
 from loop_engine.gate.facts import Facts
 from loop_engine.gate.merging import Verdict, evaluate
+from loop_engine.gate.policy import policy_for
 from loop_engine.git import GitError
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect, Outward
+from loop_engine.model.hosting import Pull
 from loop_engine.model.reason import Reason
 from loop_engine.model.state import Change
+from loop_engine.model.task import fingerprint
 from loop_engine.run.claim import Run
 from loop_engine.run.facts import gather
 from loop_engine.run.perform import perform
 from loop_engine.run.wording import pull_body
 
 KEPT_WITHOUT_ITS_REPO = timedelta(days=90)
-MAX_ROUNDS = 6  # a base that keeps moving is left to the next run
+MAX_ROUNDS = 8  # a base that keeps moving is left to the next run
 
 
-def settle_all(run: Run, only: Repo | None) -> None:
-    """Every job's open changes, except those that a run in progress is still publishing."""
-    busy = {claim.run for claim in run.control.state.claims.values()} - {run.claim.run}
+def settle_all(run: Run, only: Repo | None, tasks: Iterable[str] | None = None) -> None:
+    """Every job's open changes, oldest first, except those that a run in progress is still publishing."""
+    state = run.control.state
+    busy = {claim.run for claim in state.claims.values()} - {run.claim.run}
+    changes = (
+        state.changes.values() if tasks is None else [state.changes[each] for each in tasks if each in state.changes]
+    )
     bookkeeping: list[Effect] = []
-    for change in list(run.control.state.changes.values()):
+    for change in sorted(changes, key=lambda change: change.since):
         repo = run.control.registry.find(change.repo)
         if repo is None:
             # The repo may come back, and its task must not then get a second change.
@@ -45,41 +53,37 @@ def settle(run: Run, repo: Repo, task: str) -> None:
 
 def _settle(run: Run, repo: Repo, task: str) -> list[Effect]:
     """Performs what reaches outward. What is left is returned, so that many changes can share one commit."""
-    for _ in range(MAX_ROUNDS):
+    for number in range(MAX_ROUNDS):
         facts, todo = _next_step(run, repo, task)
-        if run.session.dry or not any(isinstance(effect, Outward) for effect in todo):
+        if run.session.dry or (number == 0 and not any(isinstance(effect, Outward) for effect in todo)):
             return todo
-        if facts and _moves_a_branch(todo):
+        if facts and any(isinstance(effect, effects.Merge | effects.Enqueue | effects.Push) for effect in todo):
             if refusal := _move_branch(run, facts):
-                return _wait(facts, refusal)
+                return list(settling.standing_still(facts, Verdict("wait", (refusal,))))
             continue
         perform(run, todo)
-        if facts and not isinstance(todo[-1], effects.Rerun):
+        if not any(isinstance(effect, effects.Open | effects.Rerun | effects.RequestReview) for effect in todo):
             break
     return []
 
 
-def _moves_a_branch(todo: list[Effect]) -> bool:
-    return any(isinstance(effect, effects.Merge | effects.Push) for effect in todo)
-
-
 def _move_branch(run: Run, seen: Facts) -> Reason | None:
     """Merge or update under the repo's lease, deciding afresh inside it."""
+    forge = run.session.forge(seen.repo)
     with run.lease(seen.repo) as held:
         if not held:
             return Reason("lease-taken", "Another run is merging in this repo.")
         run.refresh()
-        run.session.forge(seen.repo).refresh(seen.repo)
+        forge.refresh(seen.repo)
         try:
             perform(run, _next_step(run, seen.repo, seen.change.task)[1])
         except MergeRefusedError as error:
-            if run.session.forge(seen.repo).facts(seen.repo).head == seen.base:
+            if (forge.facts(seen.repo).head, forge.pull(seen.repo, seen.change).head) == (
+                seen.target.head,
+                seen.pull.head,
+            ):
                 return Reason("merge-refused", str(error))
     return None
-
-
-def _wait(facts: Facts, reason: Reason) -> list[Effect]:
-    return list(settling.standing_still(facts, Verdict("wait", (reason,))))
 
 
 def _next_step(run: Run, repo: Repo, task: str) -> tuple[Facts | None, list[Effect]]:
@@ -94,14 +98,40 @@ def _next_step(run: Run, repo: Repo, task: str) -> tuple[Facts | None, list[Effe
         if (change := run.control.state.changes.get(task)) is None:
             return None, []
     if pull.head == change.next_head:
-        change = replace(change, head=pull.head, next_head=None)
         perform(run, [effects.Advance(task, pull.head, pushed=True)])
+        change = change.at(pull.head)
     if pull.state != "open":
-        return None, list(settling.ending(repo, change, pull, run.now))
-    facts = gather(forge, run.control, repo, change, pull, run.now)
+        replaced = run.control.state.changes.get(change.replaces or "")
+        return None, list(settling.ending(repo, change, pull, replaced, run.now))
+    if (view := _outside_view(run, repo, change, pull)) and view == change.last_view:
+        return None, []
+    # The state may not hold a private repo's own name for a branch.
+    facts = gather(forge, run.control, repo, replace(change, branch=pull.branch, last_view=None), pull, run.now)
     if facts.checks and facts.checks.unseen:
         run.remarks.append(f"{repo.full_name}: {facts.checks.unseen}")
-    return facts, settling.following(facts, evaluate(facts))
+    todo = settling.following(facts, verdict := evaluate(facts))
+    if _will_stay_so(facts, verdict):
+        todo = [
+            effects.Track(replace(each.change, last_view=view)) if isinstance(each, effects.Track) else each
+            for each in todo
+        ]
+    return facts, todo
+
+
+def _outside_view(run: Run, repo: Repo, change: Change, pull: Pull) -> str | None:
+    """What the survey and the rules say of a change, which costs no further request. None if that is too little."""
+    policy = policy_for(run.control, change.job, repo, run.now)
+    cooling = change.kind == "bot" and run.now < change.since + policy.cooling_off
+    seen = (replace(pull, body=""), run.session.forge(repo).facts(repo), policy, cooling)
+    return fingerprint(repr(seen)) if pull.rollup in ("passed", "failed") else None
+
+
+def _will_stay_so(facts: Facts, verdict: Verdict) -> bool:
+    """Until the outside view changes: no remedy is waiting for its time, and the verdict is already noted."""
+    found = {reason.code for reason in verdict.reasons}
+    pending = "conflict" in found or ("check-failed" in found and facts.change.rerun_head != facts.change.head)
+    settled = found == {reason.code for reason in facts.change.reasons} and not found & {"changes-requested"}
+    return (verdict.decision == "hold" or "cooling-off" in found) and settled and not pending
 
 
 def _finish_opening(run: Run, repo: Repo, change: Change) -> list[Effect]:

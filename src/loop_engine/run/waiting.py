@@ -3,7 +3,7 @@
 import logging
 import time
 
-from loop_engine.gate.settling import UNDER_WAY
+from loop_engine.gate.codes import UNDER_WAY
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Outcome
 from loop_engine.run.claim import Run

@@ -3,6 +3,7 @@
 import re
 import textwrap
 import unicodedata
+from collections.abc import Iterator
 
 from loop_engine.model.markdown import fenced, inert
 from loop_engine.model.result import Result
@@ -27,18 +28,24 @@ def title_of(task: Task, template: str = "{title}", job: str = "") -> str:
 
 def pull_body(change: Change, claim: Claim, work: tuple[Task, Result] | None = None) -> str:
     """The engine's evidence stands apart from the agent's words."""
-    checks = ["Left to this repo's CI." if not change.evidence.verified else "The engine's checks passed."]
+    evidence = change.evidence
+    checks = ["The engine's checks passed." if evidence.verified else "Left to this repo's CI."]
     sections = {"Why": f"The job `{change.job}` took this task."}
     if work:
         task, result = work
-        runs = result.attempts[-1].checks if result.attempts else ()
-        checks += [
-            "",
-            *(f"- {run.phase}: {inert(run.command)}, exit {run.exit_code}, {run.seconds:g} s" for run in runs),
-        ]
+        checks += ["", *_evidence(result)] if evidence.verified else []
         sections = {"What": fenced(task.goal)} | sections
-    sections["How it was checked"] = "\n".join([*checks, "", f"Patch: `sha256:{change.evidence.patch}`"])
+    sections["How it was checked"] = "\n".join(
+        checks + ["", f"Patch: `sha256:{evidence.patch}`"] * bool(evidence.patch)
+    )
     if work and work[1].text:
         sections["The agent's own account, not checked"] = fenced(work[1].text[-4000:])
     body = "\n\n".join(f"### {heading}\n\n{text}" for heading, text in sections.items())
     return f"{body}\n\nRun: {claim.run_url or change.run}\n"
+
+
+def _evidence(result: Result) -> Iterator[str]:
+    for run in result.attempts[-1].checks:
+        yield f"- {run.phase}: {inert(run.command)}, exit {run.exit_code}, {run.seconds:g} s"
+    yield f"- The base's tests against the new code: {result.proofs.old_tests_on_new_code}"
+    yield f"- The change's tests against the old code, where a fix's must fail: {result.proofs.new_tests_on_old_code}"

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from zoneinfo import ZoneInfo
 
 from loop_engine.model import effects
-from loop_engine.model.config import ORDINARY_LANE, Job, Repo
+from loop_engine.model.config import ORDINARY_LANE, Job
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result
@@ -16,7 +16,7 @@ from loop_engine.model.state import Need
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources import checklist
 from loop_engine.sources.checklist import Item
-from loop_engine.sources.source import Proposal, Scene, Tip, UnreadableError
+from loop_engine.sources.source import Proposal, Scene, Target
 
 NAME = "backlog"
 DEFAULT_FILE = "docs/IMPROVEMENTS.md"
@@ -31,11 +31,11 @@ def plan(scene: Scene) -> Proposal:
     start = cursor = control.state.rotation_cursor if owner is None else control.state.job(owner).cursor or 0
     for step in range(len(repos)):
         repo, after = repos[(start + step) % len(repos)], (start + step + 1) % len(repos)
-        tip = scene.look(repo)
         wanted = min(policy.items_per_repo, limit - len(proposal.tasks))
-        for task in _tasks_in(scene, repo, tip, proposal)[:wanted] if tip else ():
-            proposal.tasks.append(replace(task, memo={"cursor": [owner, cursor, after]}))
-            cursor = after
+        with scene.visit(repo) as target:
+            for task in _tasks_in(scene, target, proposal)[:wanted] if target else ():
+                proposal.tasks.append(replace(task, memo={"cursor": [owner, cursor, after]}))
+                cursor = after
         if len(proposal.tasks) >= limit and not scene.only:
             return proposal
     # Every repo had its turn, so the cursor stays.
@@ -57,27 +57,25 @@ def _moves_the_fleets_cursor(job: Job, control: Control) -> bool:
     return next(sharers, None) == job
 
 
-def _tasks_in(scene: Scene, repo: Repo, tip: Tip, proposal: Proposal) -> list[Task]:
+def _tasks_in(scene: Scene, target: Target, proposal: Proposal) -> list[Task]:
     """The repo's tasks that are ready, best first. What else there is to say goes into `proposal`."""
-    state, name = scene.control.state, scene.job.options.get("file", DEFAULT_FILE)
+    repo, state, name = target.repo, scene.control.state, scene.job.options.get("file", DEFAULT_FILE)
     places = dict.fromkeys((name, str(PurePosixPath(repo.dir, name))))
-    try:
-        path, content = next(((path, found) for path in places if (found := tip.read(path)) is not None), (name, None))
-    except UnreadableError:
-        return []
+    path, content = next(((path, found) for path in places if (found := target.read(path)) is not None), (name, None))
     items = checklist.parse(content or b"")
-    tasks = {item: _task(scene, repo, tip, path, item, items) for item in items if not item.done}
+    tasks = {item: _task(scene, target, path, item, items) for item in items if not item.done}
     done = {item.label.lower() for item in items if item.done and item.label}
     ready = [task for item, task in tasks.items() if done.issuperset(map(str.lower, item.needs))]
     offered = list({task.id: task for task in reversed(ready) if scene.is_on_offer(task)}.values())[::-1]
 
     current = {(task.id, task.revision) for task in tasks.values()}
-    for task_id, entry in state.skips.items():
+    # A reverted item stays ticked until its revert has merged.
+    reverting = any(change.repo == repo.key and change.kind == "revert" for change in state.changes.values())
+    for task_id, entry in () if reverting else state.skips.items():
         if (entry.repo, entry.source) == (repo.key, _source_of(path)) and (task_id, entry.revision) not in current:
             proposal.effects.append(effects.Unskip(task_id))
 
-    limit = scene.job.limits.open_prs
-    room = limit - sum((change.repo, change.job) == (repo.key, scene.job.name) for change in state.changes.values())
+    limit, room = scene.job.limits.open_prs, scene.room_in(repo)
     full = f"{scene.job.name} has {limit} open changes here and starts no more. Merge or close one."
     for key, code, text in (
         (f"backlog:{repo.key}:{path}", "backlog-invalid", _fault(items, path)),
@@ -103,7 +101,8 @@ def _source_of(path: str) -> str:
     return f"{NAME}:{path}"
 
 
-def _task(scene: Scene, repo: Repo, tip: Tip, path: str, item: Item, items: list[Item]) -> Task:
+def _task(scene: Scene, target: Target, path: str, item: Item, items: list[Item]) -> Task:
+    repo = target.repo
     # An id such as A2 survives rewording. A label such as "Bug" is no id.
     is_id = item.label and any(map(str.isdigit, item.label)) and sum(each.label == item.label for each in items) == 1
     heading = f"{item.label}: {item.title}" if item.label else item.title
@@ -115,7 +114,7 @@ def _task(scene: Scene, repo: Repo, tip: Tip, path: str, item: Item, items: list
         repo=repo,
         title=heading,
         goal=f"{heading}\n\n{item.detail}".strip(),
-        base=tip.commit,
+        base=target.facts.head,
         allow_paths=item.paths,
         edits=(item.tick(path, today),),
     )

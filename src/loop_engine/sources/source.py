@@ -1,43 +1,58 @@
 """What a source is given and what it returns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from loop_engine.checks.diff import TreeFiles
+from loop_engine.forge.protocol import Reader
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.diff import Diff
 from loop_engine.model.effects import Effect
+from loop_engine.model.hosting import RepoFacts
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
 from loop_engine.model.task import Task
 
 
-class UnreadableError(Exception):
-    """From `Tip.read`. It is on record already, and the source should go on to its next repo."""
-
-
 @dataclass(frozen=True)
-class Tip:
-    """A target's default branch."""
+class Target:
+    """A repo that is open to the job. A source only reads it, and returns what should be done."""
 
-    commit: str
-    read: Callable[[str], bytes | None]
+    repo: Repo
+    facts: RepoFacts
+    forge: Reader
+
+    def read(self, path: str) -> bytes | None:
+        return self.forge.read(self.repo, self.facts.head, path)
+
+    def files(self) -> Mapping[str, bytes]:
+        """This takes a clone."""
+        return TreeFiles(self.forge.mirror(self.repo), self.facts.head)
 
 
 @dataclass(frozen=True)
 class Scene:
     job: Job
+    run: str
     control: Control  # its state has the verdict on each open change, just settled
     now: datetime
     only: Repo | None  # the one repo that the owner asked for
-    look: Callable[[Repo], Tip | None]  # None for a repo that is closed to the job or cannot be read
+    # Gives None for a repo that is closed to the job. An error in the block is recorded, and costs only that repo.
+    visit: Callable[[Repo], AbstractContextManager[Target | None]]
 
     def is_on_offer(self, task: Task) -> bool:
         state = self.control.state
         skipped = state.skips.get(task.id)
         in_hand = task.id in state.changes or any(task.id in claim.tasks for claim in state.claims.values())
         return not in_hand and not (skipped and skipped.revision == task.revision)
+
+    def room_in(self, repo: Repo) -> int:
+        """How many more changes the job may open there."""
+        changes = (each for each in self.control.state.changes.values() if each.kind != "bot")
+        return self.job.limits.open_prs - sum((each.repo, each.job) == (repo.key, self.job.name) for each in changes)
 
 
 @dataclass

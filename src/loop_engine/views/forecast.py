@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from loop_engine.model.config import Job
+from loop_engine.model.config import REPAIRS_A_RUN, Job
 from loop_engine.model.control import Control
 from loop_engine.model.slots import next_slot, slots_between
 
@@ -30,7 +30,7 @@ def forecast(control: Control, now: datetime) -> Iterator[str]:
 
 def _minutes_of_a_busy_run(job: Job, control: Control) -> float:
     policy = control.settings.rotation_policy
-    tasks = job.limits.tasks or policy.repos_per_run * policy.items_per_repo
+    tasks = job.limits.tasks or (policy.repos_per_run * policy.items_per_repo if job.starts_new_work else REPAIRS_A_RUN)
     return 2 + min(tasks * MINUTES_A_TASK, job.limits.minutes + tasks) if job.needs_agent else 1
 
 

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 API_VERSION = "2022-11-28"
 TRIES = 4
 TIMEOUT_SECONDS = 30
+MAX_BODY = 60_000  # of a PR, issue or comment: GitHub takes 65,536 characters
 PAGE_SIZE = 100
 SECONDS_BETWEEN_WRITES = 1.0  # GitHub's advice against its secondary limit
 

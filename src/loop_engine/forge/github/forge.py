@@ -1,35 +1,37 @@
 """The forge protocol on GitHub. Each write looks first, and again after an unclear answer."""
 
 import base64
-import hashlib
 import os
 import re
 import time
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from loop_engine.forge.github.api import TRIES, Api, GitHubError, RateLimitError, UnclearError
+from loop_engine.forge.github import patches, runs
+from loop_engine.forge.github.api import MAX_BODY, TRIES, Api, GitHubError, RateLimitError, UnclearError
 from loop_engine.forge.github.checks import read_checks
+from loop_engine.forge.github.demands import RepoDemands
 from loop_engine.forge.github.survey import Survey
 from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.git import Git, complaint
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Pull, RepoFacts, Squash
-from loop_engine.model.markdown import fenced
+from loop_engine.model.hosting import Check, Checks, Demands, Pull, PullCommit, RepoFacts, Squash
 from loop_engine.model.state import Change
 
-MAX_BODY = 60_000  # GitHub takes 65,536 characters
 _FINAL_REFUSAL = re.compile(r"rejected|refusing to allow|denied|error: 40[34]|not found", re.IGNORECASE)
 
 
 class GitHubForge:
     def __init__(self, api: Api, fleet: Sequence[Repo], scratch: Path) -> None:
         self.api, self._survey, self._scratch = api, Survey(api, fleet), scratch
+        self._demands: dict[str, RepoDemands] = {}
+
+    def _name(self, repo: Repo) -> str:
+        return self._survey.of(repo).name
 
     def _path(self, repo: Repo) -> str:
         return f"/repos/{self._survey.of(repo).name}"
@@ -89,7 +91,23 @@ class GitHubForge:
             return pull
         return _pull(self.api.get(f"{self._path(repo)}/pulls/{change.number}"))
 
-    def checks(self, repo: Repo, change: Change, head: str, base: str) -> Checks | None:
+    def pulls(self, repo: Repo) -> list[Pull]:
+        return list(self._survey.of(repo).pulls.values())
+
+    def commits(self, repo: Repo, pull: Pull) -> list[PullCommit]:
+        def read(each: Any) -> PullCommit:
+            verified = (each["commit"].get("verification") or {}).get("verified", False)
+            return PullCommit(each["sha"], (each["author"] or {}).get("login"), verified, each["commit"]["message"])
+
+        return list(map(read, self.api.pages(f"{self._path(repo)}/pulls/{pull.number}/commits")))
+
+    def demands(self, repo: Repo, pull: Pull) -> Demands:
+        return self._demands.setdefault(repo.key, RepoDemands(self.api, self._name(repo), self.facts(repo))).of(pull)
+
+    def failure_log(self, repo: Repo, check: Check) -> str:
+        return runs.failure_log(self.api, self._name(repo), check)
+
+    def checks(self, repo: Repo, branch: str | None, head: str, base: str) -> Checks | None:
         return read_checks(self.api, self._survey.of(repo).name, head)
 
     def open(self, repo: Repo, change: Change, title: str, body: str) -> Pull:
@@ -108,7 +126,7 @@ class GitHubForge:
 
     def merge(self, repo: Repo, change: Change, base: str, squash: Squash) -> None:
         self.refresh(repo)
-        path, allowed = f"{self._path(repo)}/pulls/{change.number}", self._survey.of(repo).merge_methods
+        path = f"{self._path(repo)}/pulls/{change.number}"
         if self.pull(repo, change).state == "merged":
             return
         # GitHub's `sha` guards the head alone.
@@ -116,7 +134,7 @@ class GitHubForge:
             raise MergeRefusedError("The base moved just before the merge.")
         fields = {
             "sha": change.head,
-            "merge_method": squash.method if squash.method in allowed else next(iter(allowed), squash.method),
+            "merge_method": squash.method,
             "commit_title": f"{squash.title} (#{change.number})",
             "commit_message": squash.trailers,
         }
@@ -128,6 +146,34 @@ class GitHubForge:
             raise MergeRefusedError(str(error)) from None
         finally:
             self.refresh(repo)
+
+    def enqueue(self, repo: Repo, change: Change) -> None:
+        path = f"{self._path(repo)}/pulls/{change.number}/merge-async"
+
+        def look() -> Any:
+            self.refresh(repo)
+            pull = self.pull(repo, change)
+            return {"status": "enqueued"} if pull.in_queue or pull.state == "merged" else None
+
+        answer = look() or self.api.write("PUT", path, {"sha": change.head, "bypass_rules": False}, look=look)
+        for number in range(TRIES + 2):
+            if answer["status"] == "pending":
+                time.sleep(0 if self.api.host.is_loopback else 2**number)
+                answer = self.api.get(f"{path}/{answer['details']['uuid']}")
+        self.refresh(repo)
+        if answer["status"] not in ("enqueued", "merged"):
+            raise MergeRefusedError(f"The merge queue has not taken it: {answer['details']['message']}")
+
+    def request_review(self, repo: Repo, change: Change, reviewers: tuple[str, ...]) -> None:
+        path = f"{self._path(repo)}/pulls/{change.number}/requested_reviewers"
+
+        def look() -> bool:
+            return {name.lower() for name in reviewers} <= {
+                user["login"].lower() for user in self.api.get(path)["users"]
+            }
+
+        if reviewers and not look():
+            self.api.write("POST", path, {"reviewers": list(reviewers)}, look=look)
 
     def close(self, repo: Repo, change: Change) -> None:
         path = f"{self._path(repo)}/pulls/{change.number}"
@@ -170,11 +216,11 @@ class GitHubForge:
 
     def comment(self, repo: Repo, change: Change, topic: str, text: str) -> None:
         issues, marker = f"{self._path(repo)}/issues", f"<!-- loop-engine: {topic} {change.task} -->"
-        body = f"{marker}\n{text[:MAX_BODY]}"
+        body = f"{text[:MAX_BODY]}\n\n{marker}"  # a bot looks for its command at the start
 
         def look() -> Any:
             listed = self.api.pages(f"{issues}/{change.number}/comments")
-            return next((each for each in listed if (each["body"] or "").startswith(marker)), None)
+            return next((each for each in listed if (each["body"] or "").endswith(marker)), None)
 
         if (found := look()) is None:
             self.api.write("POST", f"{issues}/{change.number}/comments", {"body": body}, look=look)
@@ -184,33 +230,17 @@ class GitHubForge:
 
     def rerun(self, repo: Repo, change: Change, failed: tuple[Check, ...]) -> None:
         for run in dict.fromkeys(check.run for check in failed if check.run):
-            self._rerun(f"{self._path(repo)}/actions/runs/{run}")
+            runs.rerun(self.api, self._name(repo), run)
+        self.refresh(repo)
 
-    def _rerun(self, path: str) -> None:
-        before = self.api.get(path)
-        try:
-            if before["conclusion"] not in (None, "success"):
-                look = lambda: self.api.get(path)["run_attempt"] > before["run_attempt"]  # noqa: E731
-                self.api.write("POST", f"{path}/rerun-failed-jobs", {}, look=look)
-        except GitHubError as error:
-            if error.status != 403 or isinstance(error, RateLimitError):  # too old, or not ours to start: it stays red
-                raise
+    def dispatch(self, repo: Repo, change: Change, workflow: str) -> None:
+        runs.dispatch(self.api, self._name(repo), workflow, change.branch, change.head)
 
     def show_patch(self, repo: Repo, title: str, patch: bytes) -> str:
-        path, marker = f"{self._path(repo)}/issues", f"<!-- loop-engine: patch {hashlib.sha256(patch).hexdigest()}"
-        # Markdown does not keep bytes, so an exact copy goes along.
-        exact = base64.b64encode(zlib.compress(patch, 9)).decode()
-        body = (
-            f"{marker} {exact if len(exact) < MAX_BODY // 2 else ''} -->\n"
-            "This patch edits `.github/`, so Loop Engine has not pushed it.\n\n"
-            f"{fenced(patch.decode(errors='replace')[: MAX_BODY // 2])}"
-        )
+        return patches.show(self.api, self._name(repo), title, patch)
 
-        def look() -> Any:
-            return next((each for each in self.api.pages(path) if (each.get("body") or "").startswith(marker)), None)
-
-        issue = look() or self.api.write("POST", path, {"title": f"Approve? {title}", "body": body}, look=look)
-        return str(issue["html_url"])
+    def shown_patch(self, repo: Repo, url: str) -> tuple[str, bytes]:
+        return patches.read(self.api, self._name(repo), url)
 
     def create(self, repo: Repo, branch: str) -> None:
         def look() -> Any:
@@ -231,4 +261,8 @@ def _pull(found: Any) -> Pull:
     pull = Pull("open", found["head"]["sha"], found["html_url"], found["title"], found["number"], mergeable=None)
     if found["state"] == "open":
         return replace(pull, branch=found["head"]["ref"], base=found["base"]["ref"])
-    return replace(pull, state="merged" if found["merged_at"] else "closed")
+    return (
+        replace(pull, state="merged", merge_commit=found["merge_commit_sha"])
+        if found["merged_at"]
+        else replace(pull, state="closed")
+    )

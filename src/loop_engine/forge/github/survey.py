@@ -8,7 +8,8 @@ from typing import Any
 from loop_engine.forge.github.api import Api, GitHubError
 from loop_engine.forge.github.logins import AppLogin
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Pull, RepoFacts
+from loop_engine.model.hosting import Pull, RepoFacts, Rollup
+from loop_engine.model.times import parse_time
 
 BATCH = 20  # GitHub ends a query after 10 s
 
@@ -16,13 +17,14 @@ _PULLS = """fragment pulls on PullRequestConnection {
   pageInfo { hasNextPage endCursor }
   nodes {
     number url title isDraft isCrossRepository headRefName headRefOid baseRefName mergeable mergeStateStatus
+    body createdAt reviewDecision isInMergeQueue statusCheckRollup { state }
     author { __typename login }
     labels(first: 100) { nodes { name } }
   }
 }"""
 _REPO = """fragment repo on Repository {
   nameWithOwner visibility isArchived viewerPermission squashMergeAllowed mergeCommitAllowed rebaseMergeAllowed
-  defaultBranchRef { name target { oid } }
+  defaultBranchRef { name target { oid ... on Commit { statusCheckRollup { state } } } }
   pullRequests(states: OPEN, first: 25) { ...pulls }
 }"""
 _MORE_PULLS = """query($owner: String!, $name: String!, $after: String!) {
@@ -35,7 +37,6 @@ _MERGE_METHODS = {"squash": "squashMergeAllowed", "merge": "mergeCommitAllowed",
 class Surveyed:
     name: str  # its present owner/name: a write to an old one is not redirected
     facts: RepoFacts | None  # None while it is empty
-    merge_methods: tuple[str, ...]
     pulls: dict[int, Pull]
 
 
@@ -78,12 +79,13 @@ class Survey:
         found: dict[str, Surveyed | GitHubError] = {}
         for number, repo in enumerate(batch):
             try:
-                found[repo.key] = self._repo(repo, _part(reply, f"r{number}"))
+                found[repo.key] = self._repo(repo, _part(reply, f"r{number}"), not reply.get("errors"))
             except GitHubError as error:
                 found[repo.key] = error
         return found
 
-    def _repo(self, repo: Repo, node: dict[str, Any]) -> Surveyed:
+    def _repo(self, repo: Repo, node: dict[str, Any], whole: bool) -> Surveyed:
+        """Unless the reply is `whole`, a missing rollup may be one that the token cannot read."""
         page, pulls = node["pullRequests"], list(node["pullRequests"]["nodes"])
         while page["pageInfo"]["hasNextPage"]:
             variables = {"owner": repo.owner, "name": repo.name, "after": page["pageInfo"]["endCursor"]}
@@ -97,13 +99,16 @@ class Survey:
             public=node["visibility"] == "PUBLIC",
             archived=node["isArchived"],
             writable=node["viewerPermission"] not in ("READ", "TRIAGE"),  # null for an App
+            as_person=not isinstance(self._api.login, AppLogin),
+            merge_methods=tuple(method for method, key in _MERGE_METHODS.items() if node[key]),
+            rollup=_rollup(default["target"], whole),
         )
-        methods = tuple(method for method, key in _MERGE_METHODS.items() if node[key])
-        return Surveyed(node["nameWithOwner"], facts, methods, {each["number"]: _pull(each) for each in pulls})
+        return Surveyed(node["nameWithOwner"], facts, {each["number"]: _pull(each, whole) for each in pulls})
 
 
 def _part(reply: dict[str, Any], alias: str) -> dict[str, Any]:
     errors = [each for each in reply.get("errors") or () if (each.get("path") or [alias])[0] == alias]
+    errors = [each for each in errors if "statusCheckRollup" not in (each.get("path") or ())]
     node: dict[str, Any] | None = (reply.get("data") or {}).get(alias)
     if node and not errors:
         return node
@@ -112,7 +117,13 @@ def _part(reply: dict[str, Any], alias: str) -> dict[str, Any]:
     raise GitHubError(f"GitHub does not show it: {said}. {fix}")
 
 
-def _pull(node: dict[str, Any]) -> Pull:
+def _rollup(node: dict[str, Any], whole: bool) -> Rollup:
+    states: dict[str, Rollup] = {"SUCCESS": "passed", "PENDING": "pending", "EXPECTED": "pending"}
+    rollup = node.get("statusCheckRollup")
+    return states.get(rollup["state"], "failed") if rollup else "none" if whole else None
+
+
+def _pull(node: dict[str, Any], whole: bool) -> Pull:
     author = node["author"] or {"__typename": "User", "login": "ghost"}
     return Pull(
         state="open",
@@ -129,4 +140,9 @@ def _pull(node: dict[str, Any]) -> Pull:
         author=author["login"].removesuffix("[bot]") + "[bot]" * (author["__typename"] == "Bot"),
         mergeable={"MERGEABLE": True, "CONFLICTING": False}.get(node["mergeable"]),
         unstable=node["mergeStateStatus"] == "UNSTABLE",
+        rollup=_rollup(node, whole),
+        review=node["reviewDecision"],
+        in_queue=node["isInMergeQueue"],
+        created=parse_time(node["createdAt"]),
+        body=node["body"][:20_000],
     )

@@ -1,0 +1,94 @@
+"""What a change's diff may hold and still merge unseen."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from loop_engine.gate.facts import Facts
+from loop_engine.gate.weakening import only_bumps_actions, weakenings
+from loop_engine.model.diff import Diff
+from loop_engine.model.paths import inside, outside
+from loop_engine.model.reason import Reason
+
+# Whoever edits these steers the next review, or the next agent.
+ALWAYS_PROTECTED = (
+    *("/.github/", "CODEOWNERS", "AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "QWEN.md", ".cursorrules"),
+    *(".agents/", ".claude/", ".codex/", ".cursor/", ".gemini/", ".opencode/", ".qwen/", ".mcp.json", "opencode.json"),
+)
+_LOCK_FILE = re.compile(r"(.*/)?([^/]*\.lock|[^/]*-lock\.(json|yaml)|npm-shrinkwrap\.json|go\.sum)")
+_SPECIAL_MODES = {"120000": "symlink", "160000": "submodule"}
+
+
+def _excused(facts: Facts, path: str | None) -> bool:
+    """The only edits under .github/ that can merge: the owner's approved patch, our template, a bump of `uses:`."""
+    change, diff = facts.change, facts.diff
+    if path is None or not path.startswith(".github/"):
+        return False
+    if change.approved or change.kind == "template":
+        return True
+    in_both = path in diff.before and path in diff.after
+    by_a_bot = change.kind == "bot" and path.endswith((".yml", ".yaml"))
+    return by_a_bot and in_both and only_bumps_actions(diff.before[path], diff.after[path])
+
+
+def _paths(facts: Facts) -> list[str]:
+    engines_own = {edit.path for edit in facts.change.edits}
+    return [path for path in facts.diff.paths if path not in engines_own]
+
+
+def reserved_paths(facts: Facts) -> Iterator[Reason]:
+    paths, policy = _paths(facts), facts.policy
+    for path in inside(paths, (*policy.protected, *ALWAYS_PROTECTED)):
+        if not _excused(facts, path):
+            yield Reason("protected-path", f"{path} is a protected path.", path)
+    for path in dict.fromkeys(path for globs in policy.hold for path in inside(paths, globs)):
+        yield Reason("hold-path", f"{path} is in hold_paths.", path)
+    for path in outside(paths, policy.allow):
+        yield Reason("path-not-allowed", f"{path} is outside allow_paths.", path)
+
+
+def weakened_checks(facts: Facts) -> Iterator[Reason]:
+    if facts.change.kind != "revert":  # which takes away only what a change of ours added
+        for reason in weakenings(facts.diff):
+            if not _excused(facts, reason.file):
+                yield replace(reason, text=f"{reason.file}:{reason.line}: {reason.text}")
+
+
+def unusual_files(facts: Facts) -> Iterator[Reason]:
+    if facts.change.kind != "agent":
+        return
+    diff, policy = facts.diff, facts.policy
+    added = [change.path for change in diff.changes if change.old_mode is None]
+    arrived = {diff.after[path] for path in added} - {b""}
+    names = {PurePosixPath(path).name for path in added}
+    left = {diff.before[change.path] for change in diff.changes if change.new_mode is None}
+    for change in diff.changes:
+        path, content = change.path, diff.after.get(change.path, b"")
+        if change.new_mode is None:
+            moved = diff.before[path] in arrived or PurePosixPath(path).name in names
+            if not (moved or policy.allow_deletes or _excused(facts, path)):
+                yield Reason("file-deleted", f'{path} is deleted, and the job does not have "allow_deletes".', path)
+        elif kind := _SPECIAL_MODES.get(change.new_mode):
+            yield Reason(kind, f"{path} is a new or changed {kind}.", path)
+        elif _is_binary(content) and not _is_binary(diff.before.get(path, b"")) and content not in left:
+            yield Reason("new-binary", f"{path} is a new binary file.", path)
+    if (size := _lines_changed(diff)) > policy.diff_lines:
+        yield Reason("too-large", f"It changes {size} lines, and limits.diff_lines is {policy.diff_lines}.")
+
+
+def _is_binary(content: bytes) -> bool:
+    return b"\0" in content[:8000]
+
+
+def _lines_changed(diff: Diff) -> int:
+    """Lines added and removed. Those that only moved are not counted, and neither are lock files."""
+    paths = [path for path in diff.paths if not _LOCK_FILE.fullmatch(path)]
+    before, after = (
+        Counter(
+            line for path in paths if not _is_binary(side.get(path, b"")) for line in side.get(path, b"").splitlines()
+        )
+        for side in (diff.before, diff.after)
+    )
+    return (before - after).total() + (after - before).total()

@@ -1,0 +1,102 @@
+"""What each inward effect does to the control repo."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from pathlib import PurePosixPath
+from typing import assert_never
+
+from loop_engine.errors import LoopError
+from loop_engine.model import effects
+from loop_engine.model.effects import Inward
+from loop_engine.model.state import Change, Claim, Event, JobState, Need, State
+from loop_engine.store.draft import Draft
+
+REPORT_FOLDERS = ("reports", "findings", "experiments")
+
+
+def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
+    state = draft.state
+    match effect:
+        case effects.Track(change):
+            _track(change, state, claim)
+        case effects.Adopt(change):
+            state.changes[change.task] = change
+        case effects.Advance():
+            _edit(state, effect.task, lambda change: _advanced(change, effect))
+        case effects.CountFixes(task, total):
+            _edit(state, task, lambda change: replace(change, fixes=total))
+        case effects.Forget(task):
+            state.changes.pop(task, None)
+        case effects.Note(event):
+            ended_elsewhere = event.kind in ("merged", "closed") and event.task not in state.changes
+            if event not in claim.events and not ended_elsewhere:
+                claim.events.append(event)
+        case effects.Remember(repo, landed):
+            state.landed.pop(repo, None)
+            state.landed |= {repo: landed} if landed else {}
+        case effects.Skip(task, entry):
+            state.skips[task] = entry
+        case effects.Unskip(task):
+            state.skips.pop(task, None)
+            state.approvals.pop(task, None)
+            _clear(f"task:{task}", state, claim)
+        case effects.AwaitApproval(task, approval):
+            state.approvals[task] = approval
+        case effects.MoveCursor():
+            _move_cursor(effect, state)
+        case effects.Raise(need):
+            _raise(need, state, claim, now)
+        case effects.Clear(key):
+            _clear(key, state, claim)
+        case effects.WriteReport(path, text):
+            _write_report(path, text, draft)
+        case _:
+            assert_never(effect)
+
+
+def _edit(state: State, task: str, edit: Callable[[Change], Change]) -> None:
+    """Another run may have ended the change since we read it."""
+    if task in state.changes:
+        state.changes[task] = edit(state.changes[task])
+
+
+def _track(change: Change, state: State, claim: Claim) -> None:
+    if stored := state.changes.get(change.task):
+        if stored.head == change.head:
+            state.changes[change.task] = replace(change, next_head=stored.next_head, fixes=stored.fixes)
+    elif change.run == claim.run and change.url is None:
+        state.changes[change.task] = change
+
+
+def _advanced(change: Change, advance: effects.Advance) -> Change:
+    if not advance.pushed:
+        return replace(change, next_head=advance.commit)
+    evidence, approved = advance.evidence or change.evidence, advance.approved or change.approved
+    return replace(change.at(advance.commit), evidence=evidence, approved=approved)
+
+
+def _move_cursor(move: effects.MoveCursor, state: State) -> None:
+    if move.job is None:
+        state.rotation_cursor = move.new if state.rotation_cursor == move.old else state.rotation_cursor
+    elif (state.job(move.job).cursor or 0) == move.old:
+        state.loops.setdefault(move.job, JobState()).cursor = move.new
+
+
+def _raise(need: Need, state: State, claim: Claim, now: datetime) -> None:
+    standing = state.needs_you.get(need.key)
+    state.needs_you[need.key] = replace(need, since=standing.since if standing else now)
+    if standing is None:
+        claim.raised.append(state.needs_you[need.key])
+
+
+def _clear(key: str, state: State, claim: Claim) -> None:
+    if cleared := state.needs_you.pop(key, None):
+        claim.events.append(Event("cleared", cleared.repo, key=key))
+
+
+def _write_report(path: str, text: str, draft: Draft) -> None:
+    parts = PurePosixPath(path).parts
+    if len(parts) < 2 or parts[0] not in REPORT_FOLDERS or ".." in parts:
+        raise LoopError(f"A report belongs in {', '.join(REPORT_FOLDERS)}, and {path} is elsewhere.")
+    draft.put(path, text.encode())

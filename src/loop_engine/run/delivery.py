@@ -1,0 +1,63 @@
+"""From a tree to a branch: the commit that the engine makes for a task, and the effects that deliver it."""
+
+from loop_engine.checks.start import Start
+from loop_engine.git import Git
+from loop_engine.model import effects
+from loop_engine.model.effects import Effect
+from loop_engine.model.result import Result
+from loop_engine.model.state import Change, Event, Evidence
+from loop_engine.model.task import Task
+from loop_engine.run.claim import Run
+from loop_engine.run.facts import OWN_COMMIT, with_edits
+from loop_engine.run.wording import branch_name, pull_body, title_of
+
+NEW_REPO_BRANCH = "main"
+
+
+def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, approved: bool = False) -> list[Effect]:
+    """The same for every replay of the run. Empty if the change that the task adds to has moved on or ended."""
+    repo, claim, templates = task.repo, run.claim, run.control.settings.pull_requests
+    title = title_of(task, templates.title, run.job.name)
+    # An existing change has the engine's edits already, unless merging a base in took them out.
+    tree = with_edits(git, tree, task.edits if task.lands != "existing-change" or task.merge_in else ())[0]
+    commit = git.commit(tree, Start.parents_of(task), f"{title}\n\n{OWN_COMMIT}{claim.run}", when=claim.started)
+    evidence = Evidence(result.patch or "", result.verified, commit)
+    if task.lands == "new-repo":
+        created = effects.Note(Event("created", repo.key, task.id))
+        return [effects.CreateRepo(repo, NEW_REPO_BRANCH), effects.Push(repo, NEW_REPO_BRANCH, commit), created]
+    if task.lands == "existing-change":
+        existing = run.control.state.changes.get(task.change or "")
+        if existing is None or existing.head not in (task.base, commit):
+            return []
+        return effects.advancing(repo, existing, commit, task.id, evidence, approved=approved)
+    change = Change(
+        task=task.id,
+        source=task.source,
+        revision=task.revision,
+        repo=repo.key,
+        job=run.job.name,
+        run=claim.run,
+        branch=branch_name(templates.branch, task, run.job.name, claim, secret=run.session.keeps_secret(repo)),
+        head=commit,
+        evidence=evidence,
+        since=claim.started,
+        edits=task.edits,
+        kind="revert" if task.reverts else "template" if task.writes else "agent",
+        repairs=task.repairs and not task.change,
+        replaces=task.change,
+        approved=approved,
+    )
+    body = pull_body(change, claim, (task, result))
+    return [effects.Track(change), effects.Push(repo, change.branch, commit), effects.Open(repo, change, title, body)]
+
+
+def delivering_without_agent(run: Run, task: Task) -> list[Effect]:
+    """A revert, or files from a template. Empty if the revert conflicts with what came after."""
+    git = run.session.forge(task.repo).mirror(task.repo)
+    tree = git.tree_with(task.base, {path: git.blob(text.encode()) for path, text in task.writes.items()})
+    if task.reverts and task.base:
+        merged = git.merge(task.base, git.commit(git.tree_of(f"{task.reverts}^"), [task.reverts], "Revert"))
+        if merged.conflicts or merged.tree == tree:
+            return []
+        tree = merged.tree
+    return delivering(run, git, task, tree, Result(task.id, "done"))

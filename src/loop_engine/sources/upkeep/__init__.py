@@ -1,0 +1,35 @@
+"""Nothing mergeable left waiting, and no red CI that a small fix would cure. A model is asked only for the fix."""
+
+from collections.abc import Iterator
+
+from loop_engine.model import effects
+from loop_engine.model.config import REPAIRS_A_RUN
+from loop_engine.model.effects import Effect
+from loop_engine.model.result import Result
+from loop_engine.model.scope import candidates
+from loop_engine.model.task import Task
+from loop_engine.sources.source import Proposal, Scene
+from loop_engine.sources.upkeep import adoption, default_branch, first_workflow, fixes
+from loop_engine.sources.upkeep.visit import Visit
+
+STEPS = (adoption.adopt_bumps, default_branch.mend, fixes.fix_changes, first_workflow.add)
+
+
+def plan(scene: Scene) -> Proposal:
+    proposal, repos = Proposal(), (scene.only,) if scene.only else candidates(scene.job, scene.control.registry)
+    # A different repo goes first each day, so that none is always past the limit.
+    first = scene.now.toordinal() % max(len(repos), 1)
+    for repo in (*repos[first:], *repos[:first]):
+        with scene.visit(repo) as target:
+            if target:
+                visit = Visit(scene, target, proposal, scene.job.limits.tasks or REPAIRS_A_RUN)
+                for step in STEPS:
+                    step(visit)
+                visit.forget_what_has_passed()
+    return proposal
+
+
+def finish(task: Task, result: Result) -> Iterator[Effect]:
+    if task.change and result.outcome in ("done", "failed"):
+        # A fix that passes here counts too: if the change is red again afterwards, it has failed.
+        yield effects.CountFixes(task.change, task.memo["fixes"] + max(len(result.attempts), 1))

@@ -1,0 +1,64 @@
+"""Upkeep's look at one repo."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from loop_engine.model import effects
+from loop_engine.model.hosting import Check
+from loop_engine.model.markdown import fenced
+from loop_engine.model.state import Change, Need
+from loop_engine.model.task import Task
+from loop_engine.sources.source import Proposal, Scene, Target
+from loop_engine.sources.upkeep.logs import is_billing_refusal, trimmed
+
+SOURCE = "upkeep"
+MOST_LOGS = 3
+REVERT_REMEMBERED = timedelta(days=90)
+
+
+@dataclass
+class Visit:
+    scene: Scene
+    target: Target
+    proposal: Proposal
+    limit: int
+    live: set[str] = field(default_factory=set)  # ids of the tasks, and keys of the items, whose cause is still there
+
+    @property
+    def changes(self) -> list[Change]:
+        return [each for each in self.scene.control.state.changes.values() if each.repo == self.target.repo.key]
+
+    def wants(self, task: Task) -> bool:
+        """Whether it is worth fetching what else the task needs."""
+        self.live.add(task.id)
+        opens = sum(each.repo == task.repo and each.lands == "new-change" for each in self.proposal.tasks)
+        has_room = task.lands != "new-change" or opens < self.scene.room_in(task.repo)
+        under_limit = not task.needs_agent or sum(each.needs_agent for each in self.proposal.tasks) < self.limit
+        return self.scene.is_on_offer(task) and has_room and under_limit
+
+    def raise_need(self, code: str, text: str, url: str | None = None) -> None:
+        key = self.keep_need(code)
+        self.proposal.effects.append(effects.Raise(Need(key, code, text, self.target.repo.key, url)))
+
+    def keep_need(self, code: str) -> str:
+        self.live.add(key := f"{SOURCE}:{self.target.repo.key}:{code}")
+        return key
+
+    def logs_of(self, failures: list[Check]) -> str | None:
+        """For the agent. None where the jobs never ran, which is no fault of the code."""
+        logs = {check.name: self.target.forge.failure_log(self.target.repo, check) for check in failures[:MOST_LOGS]}
+        if any(map(is_billing_refusal, logs.values())):
+            self.raise_need("billing", "GitHub refuses to start its CI. Check the owner's payments and spending limit.")
+            return None
+        return "\n\n".join(
+            f'The check "{name}" failed:\n\n{fenced(trimmed(log) or "(no log)")}' for name, log in logs.items()
+        )
+
+    def forget_what_has_passed(self) -> None:
+        state, key = self.scene.control.state, self.target.repo.key
+        for task, entry in state.skips.items():
+            remembered = entry.code == "reverted" and self.scene.now - entry.since < REVERT_REMEMBERED
+            if (entry.repo, entry.source) == (key, SOURCE) and task not in self.live and not remembered:
+                self.proposal.effects.append(effects.Unskip(task))
+        gone = (need for need in state.needs_you if need.startswith(f"{SOURCE}:{key}:") and need not in self.live)
+        self.proposal.effects.extend(map(effects.Clear, gone))
