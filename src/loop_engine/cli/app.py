@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from loop_engine import __version__
-from loop_engine.cli import files, phases, running
+from loop_engine.cli import files, phases, running, setup
 from loop_engine.cli.options import Globals, time_option
 from loop_engine.errors import CannotStartError
 from loop_engine.run.clock import Clock
@@ -16,6 +16,9 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 
 for command in (
     running.demo,
+    setup.init,
+    setup.doctor,
+    setup.upgrade,
     files.validate,
     files.generate,
     files.slots,

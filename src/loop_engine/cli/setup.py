@@ -1,0 +1,120 @@
+"""Commands that make, check and upgrade a control repo."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from loop_engine.cli.options import Json, globals_of
+from loop_engine.cli.output import say, say_json
+from loop_engine.errors import CannotStartError
+
+
+@dataclass(frozen=True)
+class _Terminal:
+    interactive: bool
+
+    def say(self, text: str) -> None:
+        say(text)
+
+    def ask(self, question: str, default: str = "") -> str:
+        return str(typer.prompt(question, default, show_default=bool(default))).strip() if self.interactive else default
+
+    def confirm(self, question: str) -> bool:
+        return not self.interactive or typer.confirm(question, default=True)
+
+    def secret(self, question: str) -> str:
+        return str(typer.prompt(question, "", hide_input=True, show_default=False)).strip() if self.interactive else ""
+
+    def visit(self, purpose: str, url: str) -> None:
+        import webbrowser
+
+        say(f"{purpose}: {url}")
+        if self.interactive:
+            webbrowser.open(url)
+
+
+def _writing_folder(context: typer.Context) -> Path:
+    if (chosen := globals_of(context)).clock.is_ahead:
+        raise CannotStartError("A future --now writes nothing. Leave it out.")
+    return chosen.folder
+
+
+def init(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A fork's clone, or a new folder.")] = Path(),
+    control_repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Created if need be.")] = None,
+    private: Annotated[bool | None, typer.Option("--private/--public", help="Default: private.")] = None,
+    repo: Annotated[list[str] | None, typer.Option(metavar="OWNER/NAME", help="A target. Repeat it for more.")] = None,
+    timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="The schedule's time zone.")] = None,
+    auth: Annotated[Literal["app", "token"] | None, typer.Option(help="How the engine signs in to GitHub.")] = None,
+    engine_url: Annotated[str | None, typer.Option(metavar="URL", help="Default: this engine's origin.")] = None,
+    engine_commit: Annotated[str | None, typer.Option(metavar="SHA", help="Default: this engine's.")] = None,
+    replace_secrets: Annotated[bool, typer.Option("--replace-secrets", help="Set those that exist anew.")] = False,
+    wait: Annotated[float, typer.Option(metavar="SECONDS", help="How long to wait for the browser.")] = 600,
+    no_input: Annotated[bool, typer.Option("--no-input", help="Ask nothing, even in a terminal.")] = False,
+) -> None:
+    """Make a control repo, or finish setting one up. Secrets come from the environment or a prompt."""
+    from loop_engine.setup import init as setup
+
+    flags = setup.Flags(
+        control_repo, private, tuple(repo or ()), timezone, auth, engine_url, engine_commit, replace_secrets, wait
+    )
+    terminal = _Terminal(sys.stdin.isatty() and sys.stdout.isatty() and not no_input)
+    left = setup.init(_writing_folder(context) / folder, flags, terminal, os.environ)
+    say("\n  - ".join(["Left to do:", *left]) if left else "All is set. `loops doctor` checks it.")
+
+
+def doctor(
+    context: typer.Context,
+    repos: Annotated[bool, typer.Option("--repos", help="Also run each repo's set-up and verify.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Check the set-up, and give the fix for whatever is wrong."""
+    from loop_engine.cli.phases import rehearse_here
+    from loop_engine.setup.doctor import examine
+    from loop_engine.setup.finding import Finding, as_markdown
+
+    chosen = globals_of(context)
+    findings = examine(chosen.folder, chosen.clock.now(), os.environ)
+    for each in () if as_json else findings:
+        say(f"{each.level:<8} {each.check:<12} {f'{each.repo}: ' if each.repo else ''}{each.text}")
+        if each.fix:
+            say(f"{'':<22}Fix: {each.fix}")
+    if repos and not rehearse_here(context):
+        findings.append(Finding("rehearsal", "problem", "A repo is not ready.", "See the rehearsal's output."))
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(summary).open("a", encoding="utf-8", errors="replace") as file:
+            file.write(as_markdown(findings))
+    problems, warnings = (sum(each.level == level for each in findings) for level in ("problem", "warning"))
+    if as_json:
+        say_json({"ok": not problems, "findings": findings})
+    else:
+        say(f"{'NOT READY' if problems else 'READY'} (problems: {problems}, warnings: {warnings})")
+    raise typer.Exit(1 if problems else 0)
+
+
+def upgrade(
+    context: typer.Context,
+    to: Annotated[str | None, typer.Option(metavar="REF", help="Default: the engine's default branch.")] = None,
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", help="Default: where it came from.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Open one PR that brings in a newer engine and keeps your files."""
+    from loop_engine.setup import upgrade as setup
+
+    done = setup.upgrade(_writing_folder(context), to, url, os.environ)
+    if as_json:
+        return say_json(done)
+    for path in done.kept:
+        say(f"Both you and the engine changed {path}. Your version stays.")
+    sentences = {
+        "current": "The engine is up to date.",
+        "waiting": f"An upgrade is already open. Merge or close it first: {done.url}",
+        "opened": f"Opened {done.url}",
+        "branch": f"The upgrade is on the branch {done.branch}. Merge it when you are ready.",
+    }
+    return say(sentences[done.status])

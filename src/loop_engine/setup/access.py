@@ -1,0 +1,72 @@
+"""What the engine's credential can do, found out without writing anything."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from loop_engine.forge.github.api import Api, Reply
+from loop_engine.forge.github.logins import AppLogin
+from loop_engine.git import Git, complaint
+from loop_engine.model import secrets
+from loop_engine.setup.finding import Finding, Level
+from loop_engine.setup.hosted import PERMISSIONS
+
+EXPIRY_NOTICE = timedelta(days=14)
+_RANK = {"read": 1, "write": 2, "admin": 3}
+_CAN_DO_WITHOUT = frozenset({"workflows", "checks", "issues"})
+
+
+def push_refusal(git: Git, remote: str, commit: str) -> str | None:
+    """A dry run asks the server for the right to push, and sends nothing. It does not meet the branch's rules."""
+    done = git.call("push", "--dry-run", "--quiet", "--", remote, f"{commit}:refs/heads/loop/doctor-probe")
+    return complaint(done) if done.returncode else None
+
+
+def check_credential(api: Api, now: datetime) -> Iterator[Finding]:
+    if isinstance(api.login, AppLogin):
+        yield Finding("token", "ok", f"Signed in as the App {api.login.api.get('/app')['slug']}.")
+        for installation in api.login.api.pages("/app/installations"):
+            yield from _installation(installation)
+    else:
+        reply = api.read("GET", "/user")
+        yield Finding("token", "ok", f"Signed in as {reply.body['login']}.")
+        yield from _scopes(reply)
+        yield _expiry(reply.headers.get("github-authentication-token-expiration"), now)
+
+
+def _installation(installation: Any) -> Iterator[Finding]:
+    granted, owner = installation["permissions"], installation["account"]["login"]
+    for name, needed in PERMISSIONS.items():
+        if _RANK.get(granted.get(name), 0) < _RANK[needed]:
+            level: Level = "warning" if name in _CAN_DO_WITHOUT else "problem"
+            message = f'For {owner}, the App lacks "{name.replace("_", " ").capitalize()}: {needed}".'
+            yield Finding("permissions", level, message, "Add it in the App's settings, and accept it for the account.")
+
+
+def _scopes(reply: Reply) -> Iterator[Finding]:
+    if "x-oauth-scopes" not in reply.headers:
+        message = "A fine-grained token does not tell its permissions, so only reading and pushing are tested."
+        fix = 'See that it has write for "Pull requests", "Issues", "Actions" and "Workflows", or use an App.'
+        yield Finding("permissions", "warning", message, fix)
+        return
+    scopes, fix = reply.headers["x-oauth-scopes"].replace(",", " ").split(), "Add it in the token's settings."
+    if not {"repo", "public_repo"} & set(scopes):
+        yield Finding("permissions", "problem", 'The token lacks the scope "repo".', fix)
+    if "workflow" not in scopes:
+        message = 'The token lacks the scope "workflow", which `configure` and `loops upgrade` need.'
+        yield Finding("permissions", "warning", message, fix)
+
+
+def _expiry(header: str | None, now: datetime) -> Finding:
+    """GitHub has been seen to send the current time here, so this is never more than a warning."""
+    if not header:
+        return Finding("expiry", "ok", "The token does not expire.")
+    fix = f"Make a new one, export it as {secrets.TOKEN}, and run `loops init --replace-secrets`."
+    try:
+        ends = datetime.strptime(header.replace("UTC", "+0000"), "%Y-%m-%d %H:%M:%S %z")
+    except ValueError:
+        return Finding("expiry", "warning", f"The token expires at {header}.", fix)
+    message = f"The token expires on {ends:%Y-%m-%d}."
+    return (
+        Finding("expiry", "warning", message, fix) if ends - now < EXPIRY_NOTICE else Finding("expiry", "ok", message)
+    )

@@ -1,0 +1,90 @@
+"""Which secrets the workflows need, and how `init` comes by them. Values come from the environment or a prompt."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from secrets import token_urlsafe
+
+from loop_engine.agents import CLIS, chain_of
+from loop_engine.model import secrets
+from loop_engine.model.control import Control
+from loop_engine.setup.dialog import Dialog
+from loop_engine.setup.hosted import HostedRepo
+from loop_engine.setup.manifest import await_installation, create_app
+
+HOW_TO_GET = {
+    secrets.TOKEN: (
+        'a fine-grained token for the control repo and every target, with write for "Contents", "Pull requests", '
+        '"Issues", "Actions" and "Workflows" and read for "Commit statuses"; or a classic one with repo and workflow'
+    ),
+    "CLAUDE_CODE_OAUTH_TOKEN": "with a Claude subscription, the token that `claude setup-token` prints",
+    "ANTHROPIC_API_KEY": "to pay by use, a key from the Anthropic Console",
+}
+
+
+def signs_in(names: Collection[str]) -> bool:
+    return secrets.TOKEN in names or (secrets.APP_ID in names and secrets.APP_KEY in names)
+
+
+def agent_secrets(control: Control) -> dict[str, tuple[str, ...]]:
+    """For each CLI that a workflow uses, the secrets of which it needs one."""
+    jobs = (job for job in control.schedule.loops if job.enabled and job.has_workflow and job.needs_agent)
+    used = (agent.cli for job in jobs for agent in chain_of(job, control.settings))
+    return {cli: CLIS[cli].SECRETS for cli in used if CLIS[cli].SECRETS}
+
+
+def how_to_get(names: Collection[str]) -> str:
+    explained = [f"{name} ({how})" for name, how in HOW_TO_GET.items() if name in names]
+    return " or ".join(explained or names)
+
+
+@dataclass(frozen=True)
+class SecretSetter:
+    """Each step yields what it had to leave to the owner."""
+
+    repo: HostedRepo
+    dialog: Dialog
+    env: Mapping[str, str]
+    kept: Collection[str]  # already set, and not to be replaced
+
+    def put(self, name: str, value: str) -> None:
+        self.repo.set_secret(name, value)
+        self.dialog.say(f"Set the secret {name}.")
+
+    def handoff_key(self) -> None:
+        if secrets.HANDOFF_KEY not in self.kept:
+            self.put(secrets.HANDOFF_KEY, token_urlsafe(32))
+
+    def one_of(self, names: Collection[str]) -> Iterator[str]:
+        if any(name in self.kept for name in names):
+            return
+        for name in names:
+            if (value := self.env.get(name, "").strip()) and self.dialog.confirm(f"Use {name} from this shell?"):
+                return self.put(name, value)
+        for name in (name for name in HOW_TO_GET if name in names):
+            if value := self.dialog.secret(f"{how_to_get([name])}\nPaste it, or press Enter to skip"):
+                return self.put(name, value)
+        yield f"Export {how_to_get(names)}, and run `loops init` again."
+
+    def github(self, auth: str | None, in_organisation: bool, seconds: float) -> Iterator[str]:
+        if signs_in(self.kept):
+            return
+        if auth != "token" and self.env.get(secrets.APP_ID) and self.env.get(secrets.APP_KEY):
+            for name in (secrets.APP_KEY, secrets.APP_ID):
+                self.put(name, self.env[name].strip())
+        elif auth == "app" or (auth is None and self._prefers_an_app()):
+            yield from self._new_app(in_organisation, seconds)
+        else:
+            yield from self.one_of([secrets.TOKEN])
+
+    def _prefers_an_app(self) -> bool:
+        question = "Create a GitHub App for the engine? It never expires and sees every check. (No: use a token.)"
+        return self.dialog.interactive and not self.env.get(secrets.TOKEN) and self.dialog.confirm(question)
+
+    def _new_app(self, in_organisation: bool, seconds: float) -> Iterator[str]:
+        app = create_app(self.repo, in_organisation, self.dialog, seconds)
+        # The key exists only in memory, so it is stored before any more waiting.
+        self.put(secrets.APP_KEY, app.key)
+        self.put(secrets.APP_ID, app.id)
+        self.dialog.visit("Install it on the control repo and every target", app.install_url)
+        if not await_installation(self.repo.api.host, app, self.repo.owner, seconds):
+            yield f"Install the App on the control repo and every target: {app.install_url}"
