@@ -42,6 +42,7 @@ def test_a_fleet_on_disk_needs_no_github(fleet, bwrap):
     fleet.add_repo()
     fleet.add_job()
     assert "READY (problems: 0, warnings: 1)" in fleet.loops("doctor").stdout
+    assert json.loads(fleet.loops("doctor", "--repos", "--json").stdout)["ok"]
     fleet.repos.append({"owner": "acme", "name": "gone", "path": "../gone"})
     fleet.settings["agents"]["polish"] = {"command": ["/no/such/agent"]}
     fleet.save()
@@ -49,6 +50,7 @@ def test_a_fleet_on_disk_needs_no_github(fleet, bwrap):
 
 
 def test_invalid_files_are_the_only_finding(fleet):
+    assert json.loads(fleet.loops("doctor", "--repos", "--json", expect=1).stdout)["ok"] is False
     assert wrong(doctor(fleet, 1)) == {(None, "files", "problem")}
 
 
@@ -59,7 +61,7 @@ def test_a_healthy_set_up_passes_and_nothing_is_written(fleet, hub):
     findings = doctor(fleet, 0)
     assert wrong(findings) == set()
     assert {"state", "workflows", "secrets", "expiry", "ci", "ci-secrets", "rules"} < {f["check"] for f in findings}
-    assert {each.method for each in hub.requests} == {"GET"}
+    assert {each.raw for each in hub.requests if each.method != "GET"} <= {b"0000"}  # a push with no command in it
     assert fleet.control.git("status", "--porcelain") == ""
 
 

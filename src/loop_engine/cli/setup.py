@@ -84,7 +84,8 @@ def doctor(
         say(f"{each.level:<8} {each.check:<12} {f'{each.repo}: ' if each.repo else ''}{each.text}")
         if each.fix:
             say(f"{'':<22}Fix: {each.fix}")
-    if repos and not rehearse_here(context):
+    valid = not any(each.check == "files" and each.level == "problem" for each in findings)
+    if repos and valid and not rehearse_here(context):
         findings.append(Finding("rehearsal", "problem", "A repo is not ready.", "See the rehearsal's output."))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(summary).open("a", encoding="utf-8", errors="replace") as file:

@@ -58,8 +58,7 @@ class _Doctor:
         yield from guarded("state", self._state())
         if self._own:
             yield from guarded("workflows", self._workflows(self._own))
-            # The engine's own credential is not meant to read these, so a refusal is no fault.
-            yield from guarded("secrets", self._secrets(), "warning")
+            yield from self._secrets()
         if not self._on_actions:  # there, the work job installs them
             yield from self._machine()
         signed_in = list(guarded("token", self._credential(now)))
@@ -104,7 +103,7 @@ class _Doctor:
             return {name for name, value in self.env.items() if value.strip()}
         try:
             return self._own.secret_names() if self._own else None
-        except GitHubError:
+        except GitHubError:  # the engine's own credential is not meant to read them
             return None
 
     def _generated(self) -> Iterator[Finding]:

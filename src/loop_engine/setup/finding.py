@@ -25,14 +25,14 @@ class Finding:
         return f"{self.message} ({'; '.join(self.details)})" if self.details else self.message
 
 
-def guarded(check: str, findings: Iterable[Finding], level: Level = "problem") -> Iterator[Finding]:
+def guarded(check: str, findings: Iterable[Finding]) -> Iterator[Finding]:
     """A check that cannot finish is a finding, and costs no other check."""
     try:
         yield from findings
     except LoopError as error:
         status = f": GitHub answered {error.status}" if isinstance(error, GitHubError) and error.status else ""
         fix = "Mend what the error names, and run `loops doctor` again."
-        yield Finding(check, level, f"This could not be checked{status}.", fix, details=(str(error),))
+        yield Finding(check, "problem", f"This could not be checked{status}.", fix, details=(str(error),))
 
 
 def as_markdown(findings: Iterable[Finding]) -> str:
