@@ -61,7 +61,7 @@ def test_a_healthy_set_up_passes_and_nothing_is_written(fleet, hub):
     findings = doctor(fleet, 0)
     assert wrong(findings) == set()
     assert {"state", "workflows", "secrets", "expiry", "ci", "ci-secrets", "rules"} < {f["check"] for f in findings}
-    assert {each.raw for each in hub.requests if each.method != "GET"} <= {b"0000"}  # a push with no command in it
+    assert all(each.method == "GET" or each.path.endswith("/git-upload-pack") for each in hub.requests)
     assert fleet.control.git("status", "--porcelain") == ""
 
 

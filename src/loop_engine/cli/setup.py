@@ -45,7 +45,7 @@ def _writing_folder(context: typer.Context) -> Path:
 
 def init(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A fork's clone, or a new folder.")] = Path(),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A fork's clone, or a new folder.")] = Path(),
     control_repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Created if need be.")] = None,
     private: Annotated[bool | None, typer.Option("--private/--public", help="Default: private.")] = None,
     repo: Annotated[list[str] | None, typer.Option(metavar="OWNER/NAME", help="A target. Repeat it for more.")] = None,

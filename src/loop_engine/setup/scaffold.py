@@ -67,11 +67,11 @@ def _starter_files() -> Iterator[tuple[str, bytes]]:
         STATE: {"version": 2, "rotation_cursor": 0, "loops": {}},
     }
     for name, value in documents.items():
-        # The schemas are copied, so that editors find them offline and whoever hosts the engine.
-        schema = f"{SCHEMA_OF[name]}.schema.json"
         kept = {key: item for key, item in value.items() if key not in ("$schema", "control_repo")}
-        yield name, render({"$schema": f"./{SCHEMAS_IN_CONTROL}{schema}", **kept})
-        yield SCHEMAS_IN_CONTROL + schema, (resources.files("loop_engine") / "schemas" / schema).read_bytes()
+        yield name, render({"$schema": f"./{SCHEMAS_IN_CONTROL}{SCHEMA_OF[name]}.schema.json", **kept})
+    # The schemas are copied, so that editors find them offline and whoever hosts the engine.
+    for schema in (resources.files("loop_engine") / "schemas").iterdir():
+        yield SCHEMAS_IN_CONTROL + schema.name, schema.read_bytes()
     for path in sorted((SHIPPED / "prompts").rglob("*.md")):
         yield path.relative_to(SHIPPED).as_posix(), path.read_bytes()
 
