@@ -94,7 +94,9 @@ def test_no_attempt_starts_once_the_budget_is_spent(fleet, with_claude):
 
 
 def test_the_demo_runs_with_it(fleet, with_claude):
-    done = with_claude([bash("echo note > NOTES.md"), DONE], "demo", str(fleet.root / "demo"), "--agent", "claude")
+    done = with_claude(
+        [bash("sed -i 's/() is /() == /' units.py"), DONE], "demo", str(fleet.root / "demo"), "--agent", "claude"
+    )
     assert done.returncode == 0, done.stderr
     assert "demo/units: merged" in done.stdout
 

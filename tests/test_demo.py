@@ -14,7 +14,7 @@ NIGHT = [["demo/units", "merged"], ["demo/plugins", "failed"], ["demo/invoices",
 
 
 def last_night(folder):
-    record = json.loads(max(folder.glob("runs/*/*/*.json")).read_text())
+    record = json.loads(max(folder.glob("runs/*/*/*-polish.json")).read_text())
     return [[task["repo"], task["outcome"]] for task in record["tasks"]]
 
 
@@ -22,8 +22,9 @@ def test_one_change_merges_one_is_dropped_one_is_held_and_nothing_is_canned(flee
     folder = fleet.root / "my demo"
     said = fleet.loops("demo", folder).stdout
     assert last_night(folder) == NIGHT
-    assert "import os" not in (folder / "fleet/units/units.py").read_text()
-    for why in ("KeyError: 'csv'", "billing/tax.py is in hold_paths", f"git -C '{folder}/fleet/units' show"):
+    units = (folder / "fleet/units/units.py").read_text()
+    assert ("import os" in units, '== "feet"' in units) == (False, True)
+    for why in ("KeyError: 'csv'", "billing/tax.py is in hold_paths", f"git -C '{folder}/fleet/units' log"):
         assert why in said
 
     report, backlog = folder / "fleet/plugins/report.py", folder / "fleet/plugins/docs/IMPROVEMENTS.md"

@@ -128,9 +128,8 @@ def red_pr(fleet, shop, log="expected 3, got 4"):
 
 
 def test_our_red_pr_is_run_again_once_and_then_fixed_from_the_trimmed_log(fleet, hub, shop):
-    stamp = "2026-06-01T00:00:00.1234567Z "
     lines = ["noise"] * 5000 + ["expected 3, got 4", "##[error]Process completed with exit code 1.", "cleaning up"]
-    pull = red_pr(fleet, shop, "".join(f"{stamp}{line}\n" for line in lines))
+    pull = red_pr(fleet, shop, "\n".join(lines))
     with_agent(fleet, "cat > mended")
     assert outcomes(upkeep(fleet)) == [("shop", "merged")]
     prompt = shop.read("mended")
@@ -148,7 +147,7 @@ def test_an_unchanged_blocker_is_not_diagnosed_again_and_is_closed_after_7_days(
 
 
 def test_a_billing_refusal_is_not_red_code(fleet, shop):
-    log = "The job was not started because recent account payments have failed or your spending limit needs to be increased."
+    log = "The job was not started because recent account payments have failed."
     pull = red_pr(fleet, shop, log)
     assert [upkeep(fleet, day)["tasks"] for day in (1, 20)] == [[], []]
     assert (pull.state, "billing" in [need["code"] for need in fleet.needs]) == ("open", True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from loop_engine.agents import BUILT_IN, resolve
-from loop_engine.demo.fleet import JOB, MARKER, build_fleet, commit_all
+from loop_engine.demo.fleet import JOBS, MARKER, build_fleet, commit_all
 from loop_engine.errors import CannotStartError
 from loop_engine.model.config import Settings
 from loop_engine.model.record import Record, TaskRecord, record_path
@@ -17,8 +17,6 @@ from loop_engine.run.session import open_session
 from loop_engine.store.document import render
 from loop_engine.store.files import SCHEDULE, DiskFiles
 from loop_engine.store.loading import load
-
-DEFAULT_AGENT = "ruff"
 
 
 def run_demo(
@@ -30,25 +28,27 @@ def run_demo(
     say: Callable[[str], None],
     report: Callable[[Record], None],
 ) -> None:
-    if agent not in (None, DEFAULT_AGENT) and resolve(agent, Settings()) is None:
-        raise CannotStartError(f'There is no agent called "{agent}". Use {" or ".join((DEFAULT_AGENT, *BUILT_IN))}.')
+    if agent and resolve(agent, Settings()) is None:
+        raise CannotStartError(f'There is no agent called "{agent}". Use {" or ".join(BUILT_IN)}, or none for ruff.')
     folder = (chosen or Path(tempfile.mkdtemp(prefix="loops-demo-"))).resolve()
     if (folder / MARKER).exists():
-        say(f"Another night in {folder}\n")
+        say(f"Another night in {folder}")
         _take_up_edits(folder, agent)
     else:
-        build_fleet(folder, agent or DEFAULT_AGENT)
-        say(f"Built three small projects in {folder / 'fleet'}, each with one backlog item.")
-        say(f"The {JOB} job now has {agent or DEFAULT_AGENT} do the items. Code checks the work and decides.\n")
+        build_fleet(folder, agent)
+        say(f"Built three small projects in {folder / 'fleet'}. Each has a backlog item, and one is red.")
+        say(f"{agent or 'ruff'} is the agent. Code checks its work and decides.")
+    places = []
     with open_session(folder, clock, confined=confined, report=report) as session:
-        record = run_job(session, JOB)
-    assert isinstance(record, Record)
-    if record.reason == "deferred":
-        raise CannotStartError(f"The agent could not work. Mend that, then run `loops demo {_quoted(folder)}`.")
-    say("\nWhere to look:")
-    for task in record.tasks:
-        say(f"  {task.repo} ({task.outcome}): {_where(folder, record, task)}")
-    say(f"  the record: {folder / record_path(record.id or '')}")
+        for job in JOBS:
+            say(f"\n== {job} ==")
+            record = run_job(session, job)
+            assert isinstance(record, Record)
+            if record.reason == "deferred":
+                raise CannotStartError(f"The agent could not work. Mend that, then run `loops demo {_quoted(folder)}`.")
+            places += [f"{job}, {task.repo} ({task.outcome}): {_where(folder, task)}" for task in record.tasks]
+            places.append(f"{job}'s record: {folder / record_path(record.id or '')}")
+    say("\n  ".join(["\nWhere to look:", *places]))
     say(f"Change a file under fleet/ or a rule in registry.json, then run `loops demo {_quoted(folder)}` again.")
 
 
@@ -57,16 +57,16 @@ def _take_up_edits(folder: Path, agent: str | None) -> None:
     load(DiskFiles(folder))
     if agent:
         schedule = json.loads((folder / SCHEDULE).read_bytes())
-        schedule["loops"] = [job | {"agent": agent} if job["name"] == JOB else job for job in schedule["loops"]]
+        schedule["loops"] = [job | {"agent": agent} for job in schedule["loops"]]
         (folder / SCHEDULE).write_bytes(render(schedule))
     for git_dir in (folder / ".git", *folder.glob("fleet/*/.git")):
         commit_all(git_dir.parent, "Your edits")
 
 
-def _where(folder: Path, record: Record, task: TaskRecord) -> str:
+def _where(folder: Path, task: TaskRecord) -> str:
     repo = _quoted(folder / "fleet" / task.repo.partition("/")[2])
     if task.outcome == "merged":
-        return f"git -C {repo} show"
+        return f"git -C {repo} log -p"
     if task.url:
         return f"git -C {repo} diff main...{task.url.rpartition('#')[2]}"
     if task.outcome == "blocked":

@@ -36,7 +36,9 @@ class StoreError(LoopError):
 
 
 class Store:
-    def __init__(self, folder: Path, git_env: GitEnv | Callable[[], GitEnv] | None = None) -> None:
+    def __init__(
+        self, folder: Path, git_env: GitEnv | Callable[[], GitEnv] | None = None, *, offline: bool = False
+    ) -> None:
         """`git_env` holds the credential for the remote. A function gives one that may need renewing."""
         self.folder = folder.resolve()
         self.git, self._git_env = Git(self.folder), git_env or {}
@@ -49,7 +51,7 @@ class Store:
         self.git.require_version()
         self.git_dir = Path(git_dir)
         self._checked_out = self.git.optional("symbolic-ref", "--quiet", "--short", "HEAD")
-        remotes = self.git.text("remote").split()
+        remotes = [] if offline else self.git.text("remote").split()
         self.remote = "origin" if "origin" in remotes else next(iter(remotes), None)
 
     @cached_property

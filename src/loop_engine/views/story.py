@@ -1,5 +1,6 @@
 """One run, in words."""
 
+import re
 from collections.abc import Iterator
 
 from loop_engine.model.record import DONE, NOT_TRIED, Record, TaskRecord, record_path
@@ -22,7 +23,8 @@ def closing_line(record: Record) -> str:
 def story(record: Record) -> Iterator[str]:
     for task in record.tasks:
         yield from _task(task)
-    yield from filter(None, [record.summary])
+    own = {f"{task.repo}: {task.outcome}." for task in record.tasks}
+    yield from (line for line in re.split(r"(?<=\.) (?=\S+/\S+: )", record.summary) if line and line not in own)
     told = {f"{task.repo}: {reason.text or reason.code}" for task in record.tasks for reason in task.reasons}
     yield from (f"error: {error}" for error in record.errors if error not in told)
     yield from map(need_line, record.needs_you)
@@ -44,6 +46,6 @@ def _task(task: TaskRecord) -> Iterator[str]:
         lines = [line for line in red.output.splitlines() if any(map(str.isalnum, line))]
         yield from (f"    | {line[:200]}" for line in lines[-6:])
     if task.outcome == "failed":
-        yield f"    It was tried {len(evidence.attempts)} times, and is skipped until you reword it."
+        yield f"    It was tried {len(evidence.attempts)} times, and is skipped until it changes."
     if task.url and task.outcome != "merged":
         yield f"    see {task.url}"

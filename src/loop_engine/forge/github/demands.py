@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-from loop_engine.forge.github.api import Api, GitHubError, RateLimitError
+from loop_engine.forge.github.api import Api, GitHubError
 from loop_engine.forge.github.checks import read_checks
 from loop_engine.model.hosting import Checks, Demands, Pull, RepoFacts
 
@@ -15,25 +15,26 @@ class RepoDemands:
     def __init__(self, api: Api, name: str, facts: RepoFacts) -> None:
         self._api, self._name, self._facts = api, name, facts
 
-    def _listed(self, path: str, key: str | None = None) -> list[Any]:
+    def _listed(self, path: str, key: str | None = None, *, excuse: str) -> list[Any]:
+        """Empty if GitHub refuses with `excuse` in its answer."""
         try:
             return list(self._api.pages(f"/repos/{self._name}/{path}", key))
         except GitHubError as error:
-            # A private repo on the free plan has no rules, and says so with a 403.
-            if error.status not in (403, 404) or isinstance(error, RateLimitError):
+            if error.status != 404 and not (error.status == 403 and excuse in error.said.lower()):
                 raise
         return []
 
     @cached_property
     def _rules(self) -> list[Any]:
-        return self._listed(f"rules/branches/{quote(self._facts.branch, safe='')}")
+        # A private repo on the free plan has no rules, and is told to upgrade.
+        return self._listed(f"rules/branches/{quote(self._facts.branch, safe='')}", excuse="upgrade")
 
     def _parameters(self, kind: str) -> list[dict[str, Any]]:
         return [rule.get("parameters") or {} for rule in self._rules if rule["type"] == kind]
 
     @cached_property
     def _disabled_workflows(self) -> tuple[str, ...]:
-        workflows = self._listed("actions/workflows", "workflows")
+        workflows = self._listed("actions/workflows", "workflows", excuse="not accessible")
         return tuple(each["path"].rpartition("/")[2] for each in workflows if each["state"] == "disabled_manually")
 
     @cached_property

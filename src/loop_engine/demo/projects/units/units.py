@@ -10,4 +10,9 @@ METRES = {"mm": 0.001, "m": 1.0, "km": 1000.0, "in": 0.0254, "ft": 0.3048, "mi":
 def convert(amount: float, source: str, target: str) -> float:
     if not math.isfinite(amount):
         raise ValueError("the amount must be finite")
-    return amount * METRES[source] / METRES[target]
+    return amount * metres_in(source) / metres_in(target)
+
+
+def metres_in(unit: str) -> float:
+    # The bug that turns this project red: `is` compares objects, not text.
+    return METRES["ft"] if unit.lower() is "feet" else METRES[unit.lower()]
