@@ -97,9 +97,10 @@ class Store:
                 if commit is None:
                     self._catch_up(head, draft)
                     return answer
-                tried[commit] = draft, answer
                 if (failure := self._publish(commit, draft)) is None:
                     return answer
+                if "rejected]" not in failure:
+                    tried[commit] = draft, answer
                 if not _REFUSAL.search(failure):
                     time.sleep(random.uniform(0, min(4, 0.25 * 2**number)))
                 lost_to, head = head, self._fetch()
