@@ -138,3 +138,16 @@ def test_each_captured_failure_has_its_class(name, code):
 def test_tokens_include_the_cache_and_an_unreported_cost_is_not_zero():
     assert captured("success").usage.tokens == 3150
     assert captured("root-bypass").usage == Usage(1, None, None)
+
+
+def test_it_works_in_the_three_phases_of_a_workflow_without_being_installed_again(fleet, with_claude):
+    shop = fleet.add_repo()
+    fleet.add_job(agent="claude")
+    fleet.env |= {"LOOPS_JOB": "polish", "LOOPS_HANDOFF": str(fleet.root / "handoff"), "LOOPS_TASK": "1"}
+    fleet.env |= {"LOOPS_AGENT_PACKAGES": claude.PACKAGE, "LOOPS_HANDOFF_KEY": "a key that seals it"}
+    fleet.loops("phase", "plan")
+    done = with_claude([bash("env | cut -d= -f1 > names.txt"), DONE], "phase", "work")
+    assert (done.returncode, "installing" in done.stderr) == (0, False)
+    fleet.loops("phase", "publish", "--run", fleet.state["loops"]["polish"]["claim"]["run"])
+    assert "PATH" in shop.read("names.txt")
+    assert "LOOPS_HANDOFF_KEY" not in shop.read("names.txt")

@@ -218,3 +218,14 @@ def test_the_gate_action_judges_anyones_pull_request(fleet, hub):
     outcome = run_workflow(hub, theirs, "gate.yml", env=installs(), timeout=600)
     assert results(outcome) == [("gate", "failure")]
     assert "file=test_a.py,line=2" in outcome.log
+
+
+def test_work_fails_closed_where_no_sandbox_can_start(fleet, hub):
+    shop = fleet.add_hosted(keys={"setup": [f"touch {fleet.root}/ran"]})
+    fleet.add_job()
+    write_files(fleet.root, {"bin/bwrap": "#!/bin/sh\nexit 1\n"})
+    (fleet.root / "bin/bwrap").chmod(0o755)
+    control = Control(fleet)
+    outcome = control.run(path=[fleet.root / "bin"])
+    assert [need["code"] for need in control.records[0]["needs_you"]] == ["no-sandbox"], outcome.log
+    assert ((fleet.root / "ran").exists(), shop.pulls) == (False, {})

@@ -69,6 +69,7 @@ class Task:
     checks: tuple[str, ...] = ()  # commands that must pass besides the repo's own
     allow_paths: Globs | None = None
     edits: tuple[Edit, ...] = ()
+    why: str = ""  # for the PR, in the engine's words
     context: str = ""  # for the agent
     memo: Mapping[str, Any] = field(default_factory=dict)  # from the source's plan to its hooks
     # With either of these the engine makes the change itself.

@@ -1,9 +1,7 @@
 """Plan: settle what is open, ask the source for work, and hand it off. It runs no repo code but the local CI."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.gate.policy import policy_for
@@ -11,19 +9,17 @@ from loop_engine.git import GitError
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
-from loop_engine.model.scope import why_closed_to
-from loop_engine.model.secrets import HANDOFF_KEY
-from loop_engine.model.state import Claim, Need
+from loop_engine.model.state import Claim
 from loop_engine.model.task import Task
 from loop_engine.run.assign import assign, pack_all
 from loop_engine.run.claim import Run
 from loop_engine.run.delivery import delivering_without_agent
 from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.perform import perform
-from loop_engine.run.session import NO_HANDOFF_KEY
 from loop_engine.run.settle import settle_all
+from loop_engine.run.visits import Visits
 from loop_engine.sources import SOURCES
-from loop_engine.sources.source import Proposal, Scene, Target
+from loop_engine.sources.source import Proposal, Scene
 from loop_engine.store.draft import Draft
 
 
@@ -57,20 +53,20 @@ def plan(run: Run, only: Repo | None = None) -> Plan:
 
 def _ask_source(run: Run, only: Repo | None) -> Proposal:
     """Its effects are performed here."""
-    survey = _Survey(run)
+    visits = Visits(run)
     proposal = SOURCES[run.job.source or ""].plan(
-        Scene(run.job, run.claim.run, run.control, run.now, only, survey.visit)
+        Scene(run.job, run.claim.run, run.control, run.now, only, visits.visit)
     )
     standing = run.control.state.needs_you
-    todo = [*survey.effects, *proposal.effects, *_orphans(run)]
+    todo = [*visits.effects, *proposal.effects, *_orphans(run)]
     todo = [effect for effect in todo if not isinstance(effect, effects.Clear) or effect.key in standing]
     try:
         perform(run, todo)
     except ForgeError as error:
         run.errors.append(str(error))
-    if run.errors and not survey.read_any and survey.effects:
+    if run.errors and not visits.read_any and visits.effects:
         raise ForgeError("No repo could be read.")
-    return Proposal(proposal.tasks, todo, [*survey.remarks, *proposal.remarks])
+    return Proposal(proposal.tasks, todo, [*visits.remarks, *proposal.remarks])
 
 
 def _deliver(run: Run, task: Task) -> None:
@@ -94,51 +90,6 @@ def hand_off(run: Run, planned: Plan, handoff: Handoff) -> Plan:
         return kept
 
     return run.write("hand off", change)
-
-
-@dataclass
-class _Survey:
-    """The source's only way to a repo, so that no source can overlook the registry's rules."""
-
-    run: Run
-    effects: list[Effect] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    read_any: bool = False
-
-    @contextmanager
-    def visit(self, repo: Repo) -> Iterator[Target | None]:
-        try:
-            yield self._look(repo)
-        except (ForgeError, GitError) as error:
-            self.run.fail(repo, error)
-
-    def _look(self, repo: Repo) -> Target | None:
-        key, why = f"unreadable:{repo.key}", why_closed_to(self.run.job, repo, self.run.control.registry)
-        if why is None:
-            try:
-                forge = self.run.session.forge(repo)
-                facts = forge.facts(repo)
-                if not facts.writable and self.run.job.writes_prs:
-                    raise ForgeError("The token can only read it. Give its user write access.")
-            except (ForgeError, GitError) as error:
-                self.run.fail(repo, error)
-                self.effects.append(effects.Raise(Need(key, "repo-unreadable", str(error), repo.key)))
-                return None
-            self.read_any = True
-            session = self.run.session
-            if session.on_actions and session.keeps_secret(repo) and not os.environ.get(HANDOFF_KEY, "").strip():
-                self.effects.append(effects.Raise(Need(key, "no-handoff-key", NO_HANDOFF_KEY, repo.key)))
-                self.remarks.append(f"{repo.full_name}: left out, since it is private and {HANDOFF_KEY} is not set")
-                return None
-            self.effects.append(effects.Clear(key))
-            if facts.archived:
-                why = "it is archived"
-            elif self.run.job.repos == "public" and not facts.public:
-                why = "it is not known to be public"
-            else:
-                return Target(repo, facts, forge)
-        self.remarks.append(f"{repo.full_name}: passed over, since {why}")
-        return None
 
 
 def _orphans(run: Run) -> Iterator[Effect]:

@@ -48,10 +48,9 @@ def publish(run: Run, handoff: Handoff) -> Record:
     ]
     for publication in publications:
         publication.publish()
-    wait = CiWait(run)
-    while (
-        waiting := [each for each in publications if each.is_remote and wait.is_worthwhile(*each.ending)]
-    ) and wait.pause():
+    # On disk, CI has finished by the time it answers.
+    wait, hosted = CiWait(run), [each for each in publications if each.is_hosted]
+    while (waiting := [each for each in hosted if wait.is_worthwhile(*each.ending)]) and wait.pause():
         for publication in waiting:
             publication.look_again()
     return end_run(run, [each.record() for each in publications], (*plan.remarks, *run.remarks))
@@ -61,7 +60,7 @@ class _Publication:
     def __init__(self, run: Run, source: Source, task: Task, result: Result, patch: bytes) -> None:
         self._run, self._source, self._task, self._result, self._patch = run, source, task, result, patch
         self._repo = task.repo
-        self.is_remote = task.repo.path is None  # local CI has finished when it answers
+        self.is_hosted = task.repo.path is None
         self._change_id = task.change_id
         self.ending: Ending = (
             "lost" if result.outcome == "done" else result.outcome,
@@ -167,12 +166,10 @@ class _Publication:
             shown = effects.ShowPatch(self._repo, title_of(task), self._patch, task.id, approval)
             perform(run, [shown, self._skip(reasons[0])])
             return "held", reasons
-        perform(run, todo := delivering(run, git, task, tree, self._result))
-        return (
-            None
-            if todo
-            else ("deferred", (Reason("change-moved", "The change that it adds to has moved on or ended."),))
-        )
+        if not (todo := delivering(run, git, task, tree, self._result)):
+            return "deferred", (Reason("change-moved", "The change that it adds to has moved on or ended."),)
+        perform(run, todo)
+        return None
 
     def _skip(self, reason: Reason) -> Effect:
         task = self._task

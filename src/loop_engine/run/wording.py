@@ -34,7 +34,7 @@ def pull_body(change: Change, claim: Claim, work: tuple[Task, Result] | None = N
     if work:
         task, result = work
         checks += ["", *_evidence(result)] if evidence.verified else []
-        sections = {"What": fenced(task.goal)} | sections
+        sections = {"What": fenced(task.goal), "Why": f"{task.why} {sections['Why']}".strip()}
     sections["How it was checked"] = "\n".join(
         checks + ["", f"Patch: `sha256:{evidence.patch}`"] * bool(evidence.patch)
     )

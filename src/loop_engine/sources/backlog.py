@@ -10,6 +10,7 @@ from loop_engine.model import effects
 from loop_engine.model.config import ORDINARY_LANE, Job
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
+from loop_engine.model.markdown import inert
 from loop_engine.model.result import Result
 from loop_engine.model.scope import candidates
 from loop_engine.model.state import Need
@@ -115,6 +116,7 @@ def _task(scene: Scene, target: Target, path: str, item: Item, items: list[Item]
         title=heading,
         goal=f"{heading}\n\n{item.detail}".strip(),
         base=target.facts.head,
+        why=f"It was the first item ready in {inert(path)}, at line {item.line}.",
         allow_paths=item.paths,
         edits=(item.tick(path, today),),
     )

@@ -32,6 +32,19 @@ def _change(visit: Visit, task: str, pull: Pull, known: Change | None) -> Change
         return replace(known.at(pull.head), asks=0, asked_at=None)
     # The bot can move a PR on to a newer release, which has to cool off for itself.
     since = scene.now if known else pull.created or scene.now
-    facts = (visit.target.repo.key, scene.job.name, scene.run, pull.branch, pull.head, Evidence("", False), since)
-    labelled = bool(known and known.labelled)
-    return Change(task, SOURCE, revision, *facts, kind="bot", number=pull.number, url=pull.url, labelled=labelled)
+    return Change(
+        task=task,
+        source=SOURCE,
+        revision=revision,
+        repo=visit.target.repo.key,
+        job=scene.job.name,
+        run=scene.run,
+        branch=pull.branch,
+        head=pull.head,
+        evidence=Evidence(patch="", verified=False),
+        since=since,
+        kind="bot",
+        number=pull.number,
+        url=pull.url,
+        labelled=bool(known and known.labelled),
+    )

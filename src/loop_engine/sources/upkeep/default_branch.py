@@ -17,7 +17,15 @@ def mend(visit: Visit) -> None:
     if target.facts.rollup in ("passed", "none") or not (failures := _failures(visit, head)):
         return
     repair = Task(
-        fingerprint(repo.key, "red"), SOURCE, repo, "Mend the default branch's CI", _REPAIR, head, head, repairs=True
+        id=fingerprint(repo.key, "red"),
+        source=SOURCE,
+        revision=head,
+        repo=repo,
+        title="Mend the default branch's CI",
+        goal=_REPAIR,
+        why=f"CI fails on the default branch, at {head}.",
+        base=head,
+        repairs=True,
     )
     wanted = visit.wants(repair)
     if any(change.repairs for change in visit.changes):

@@ -12,6 +12,7 @@ from loop_engine.model.pins import PINS, UV_VERSION
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources.upkeep.visit import SOURCE, Visit
 
+_USUAL_PATH = ".github/workflows/ci.yml"
 _GOAL = (
     "No workflow runs on pull requests here, so nothing can be merged as green. This one runs the repo's own checks."
 )
@@ -57,9 +58,7 @@ def add(visit: Visit) -> None:
     if not recipe.verify or "${{" in text:
         visit.proposal.remarks.append(f"{repo.full_name}: it has no CI, and no verify command to make a workflow from")
         return
-    path = next(
-        each for name in ("ci", "loop-ci") if (each := f".github/workflows/{name}.yml") not in files or name != "ci"
-    )
+    path = ".github/workflows/loop-ci.yml" if _USUAL_PATH in files else _USUAL_PATH
     if path not in files and visit.wants(task := replace(task, writes={path: text})):
         visit.proposal.tasks.append(task)
 

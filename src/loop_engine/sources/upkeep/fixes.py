@@ -74,6 +74,7 @@ def _task(visit: Visit, change: Change, red: bool) -> Task:
         lands="existing-change",
         change=change.task,
         repairs=True,
+        why=f"CI failed on {change.url}.",
         rules_from=base,
         edits=change.edits,
         memo={"fixes": change.fixes},

@@ -1,0 +1,73 @@
+"""A source's only way to a repo, so that no source can overlook the registry's rules."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from loop_engine.forge.protocol import ForgeError
+from loop_engine.git import GitError
+from loop_engine.model import effects
+from loop_engine.model.config import Repo
+from loop_engine.model.effects import Effect
+from loop_engine.model.hosting import RepoFacts
+from loop_engine.model.scope import why_closed_to
+from loop_engine.model.secrets import HANDOFF_KEY
+from loop_engine.model.state import Need
+from loop_engine.run.claim import Run
+from loop_engine.run.session import NO_HANDOFF_KEY
+from loop_engine.sources.source import Target
+
+
+@dataclass
+class Visits:
+    run: Run
+    effects: list[Effect] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    read_any: bool = False
+
+    @contextmanager
+    def visit(self, repo: Repo) -> Iterator[Target | None]:
+        try:
+            yield self._target(repo)
+        except (ForgeError, GitError) as error:
+            self.run.fail(repo, error)
+
+    def _target(self, repo: Repo) -> Target | None:
+        job, session = self.run.job, self.run.session
+        if why := why_closed_to(job, repo, self.run.control.registry):
+            return self._pass_over(repo, why)
+        if (facts := self._facts(repo)) is None:
+            return None
+        if session.on_actions and session.keeps_secret(repo) and not os.environ.get(HANDOFF_KEY, "").strip():
+            self._raise(repo, "no-handoff-key", NO_HANDOFF_KEY)
+            return self._pass_over(repo, f"it is private and {HANDOFF_KEY} is not set")
+        self.effects.append(effects.Clear(_need_key(repo)))
+        if facts.archived:
+            return self._pass_over(repo, "it is archived")
+        if job.repos == "public" and not facts.public:
+            return self._pass_over(repo, "it is not known to be public")
+        return Target(repo, facts, session.forge(repo))
+
+    def _facts(self, repo: Repo) -> RepoFacts | None:
+        try:
+            facts = self.run.session.forge(repo).facts(repo)
+            if not facts.writable and self.run.job.writes_prs:
+                raise ForgeError("The token can only read it. Give its user write access.")
+        except (ForgeError, GitError) as error:
+            self.run.fail(repo, error)
+            self._raise(repo, "repo-unreadable", str(error))
+            return None
+        self.read_any = True
+        return facts
+
+    def _raise(self, repo: Repo, code: str, text: str) -> None:
+        self.effects.append(effects.Raise(Need(_need_key(repo), code, text, repo.key)))
+
+    def _pass_over(self, repo: Repo, why: str) -> Target | None:
+        self.remarks.append(f"{repo.full_name}: passed over, since {why}")
+        return None
+
+
+def _need_key(repo: Repo) -> str:
+    return f"unreadable:{repo.key}"

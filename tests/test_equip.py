@@ -1,0 +1,35 @@
+"""Tools are really installed, and then work inside the sandbox."""
+
+import os
+
+import pytest
+
+from loop_engine.actions.equip import EquipError, install_tools
+from loop_engine.sandbox import Room, Sandbox
+from rig.tools import require
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+
+
+@pytest.mark.parametrize(("tool", "version"), [("pnpm", "9.15.0"), ("yarn", "1.22.22"), ("yarn", "4.5.0")])
+def test_the_package_manager_that_a_target_names_runs_in_the_sandbox(tmp_path, bwrap, tool, version):
+    require("npm")
+    install_tools({tool: version}, tmp_path / "tools")
+    room = Room(tmp_path / "room")
+    room.checkout.mkdir(parents=True)
+    assert Sandbox().run([tool, "--version"], room, timeout=120, env={}).stdout.strip() == version
+
+
+def test_go_is_told_which_release_to_fetch_and_java_is_one_of_the_runners(tmp_path):
+    (tmp_path / "cache/go/1.24.0/x64/bin").mkdir(parents=True)
+    os.environ |= {"RUNNER_TOOL_CACHE": str(tmp_path / "cache"), "JAVA_HOME_21_X64": "/opt/jdk-21"}
+    install_tools({"go": "1.22", "java": "21.0.2"}, tmp_path)
+    assert (os.environ["GOTOOLCHAIN"], os.environ["JAVA_HOME"]) == ("go1.22.0+auto", "/opt/jdk-21")
+
+
+def test_a_tool_that_the_engine_does_not_know_is_named(tmp_path):
+    with pytest.raises(EquipError, match=r'"ruby".*"setup"'):
+        install_tools({"ruby": "3.3"}, tmp_path)
