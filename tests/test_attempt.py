@@ -131,7 +131,7 @@ def test_hidden_paths_reach_no_agent_by_checkout_history_or_feedback(fleet, bwra
     shop.commit({"old-name": None, "private/names": "MARKER\n"})
     look = f"cat; cat private/* {shop.path}/HEAD; git log --all -p; git cat-file --batch-all-objects --batch"
     fleet.add_job(
-        f"( {look} ) >> seen 2>&1; if grep -q bad value.txt; then echo new; else echo bad; fi > v; mv v value.txt"
+        f"( {look} ) 2>&1 | tr -d '\\0' >> seen; if grep -q bad value.txt; then echo new; else echo bad; fi > v; mv v value.txt"
     )
     assert attempts(fleet.run()) == ["verify-failed", None]
     assert "Your last attempt failed" in shop.read("seen")

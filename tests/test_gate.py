@@ -182,6 +182,7 @@ def test_which_workflows_start_for_a_change(on, starts):
         ("Update a requirement from ~=1.2 to ~=1.3 in /app", "", "", False),
         ("Bump a from `abc1234` to `def5678`", "", "", True),
         ("Bump the group", "Updates `a` from 1.0 to 1.1\nUpdates `b` from 1.0 to 2.0\n", "", True),
+        ("Bump the group", "Updates `a` from 1.0 to 1.1\nUpdates `b` to 3.0.0\n", "", True),
         ("Bump the group", "- dependency-name: a\n  update-type: version-update:semver-patch", "", False),
         ("Bump it", "- dependency-name: a\n  update-type: version-update:semver-patch\n- dependency-name: b", "", True),
         ("Update dependency a to v1.3.0", "", "| a | `^1.2.0` -> `^1.3.0` |\n---\n`1.0` -> `9.0`", False),

@@ -115,6 +115,7 @@ def test_actionlint_and_zizmor_pass(fleet, generated, engine):
     ("files", "tools"),
     [
         ({".python-version": "# ours\r\n3.12\r\n", ".nvmrc": "v22.3.0\n"}, {"python": "3.12", "node": "22.3.0"}),
+        ({".python-version": "billing-3.11"}, {}),
         ({".nvmrc": "lts/*"}, {"node": "lts/*"}),
         ({"package.json": '{"packageManager": "pnpm@9.1.0+sha512.ab"}', "yarn.lock": ""}, {"pnpm": "9.1.0"}),
         ({"go.mod": "module a\n\ngo 1.22\ntoolchain go1.23.4\n"}, {"go": "1.23.4"}),

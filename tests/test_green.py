@@ -224,3 +224,41 @@ def test_ci_that_never_starts_is_dispatched_once_and_then_raised_once(opened):
         pr.settle(f"2026-06-0{day}")
     assert [need["code"] for need in pr.fleet.needs] == ["ci-never-starts"]
     assert sum(request.path.endswith("/dispatches") for request in hub.requests) == 1
+
+
+@pytest.mark.parametrize("may_wait", [True, False])
+def test_a_base_that_moves_between_any_two_runs_does_not_starve_a_change_in_silence(opened, may_wait):
+    pr = opened(ci="true", ci_paused=True)
+    for night in range(1 if may_wait else 4):
+        pr.shop.commit({f"night {night}": ""})
+        pr.settle()
+    if may_wait:
+        pr.fleet.settings["review"] = {}
+        pr.fleet.save()
+        pr.shop.commit({"again": ""})
+        faults = pr.hub.faults
+        faults.before("GET", "*/check-runs", lambda: None, times=2)
+        faults.before("GET", "*/check-runs", pr.shop.finish_ci, times=None)
+        pr.settle()
+    assert (pr.pull.merged, [need["code"] for need in pr.fleet.needs]) == (may_wait, [] if may_wait else ["outrun"])
+
+
+def test_a_review_request_that_github_refuses_is_not_repeated(opened):
+    pr = opened(keys={"reviewers": ["octo"]}, rules=Rules(approvals=1))
+    pr.green()
+    pr.settle()
+    assert [need["code"] for need in pr.fleet.needs] == ["repo-unwritable"]
+    assert pr.settle() == ["review-required"]
+    assert sum(each.method == "POST" and each.path.endswith("/requested_reviewers") for each in pr.hub.requests) == 1
+
+
+def test_a_red_base_is_raised_even_with_no_upkeep_job_and_cleared_by_the_merge(opened):
+    pr = opened()
+    pr.shop.add_run(pr.shop.head, {"test": "failure"}, event="schedule")
+    pr.green(test="failure")
+    assert pr.settle() == ["check-failed"]
+    pr.shop.add_run(pr.shop.head, {"test": "failure"}, event="push")
+    assert pr.settle() == pr.settle("2026-06-03") == ["base-red"]
+    assert "default-branch-red" in [need["code"] for need in pr.fleet.needs]
+    pr.green()
+    assert (pr.settle("2026-06-04"), pr.fleet.needs) == ([], [])

@@ -178,10 +178,16 @@ def test_a_red_default_branch_becomes_a_task_and_prs_that_are_red_from_it_wait(f
     assert (upkeep(fleet, 10)["prs_merged"], pull.merged, fleet.needs) == (1, True, [])
 
 
+def deploy(shop, conclusion):
+    """A check that only the default branch gets."""
+    shop.add_run(shop.head, {"deploy": conclusion}, workflow="deploy.yml", event="push", branch="main")
+
+
 def test_our_merge_that_turned_the_default_branch_red_is_reverted_and_remembered(fleet, shop):
     fleet.add_job(f"{GOOD_EDIT}; printf 'def test_a():\\n    assert f() == 1\\n' > test_a.py")
+    deploy(shop, "success")
     fleet.run()
-    shop.add_run(shop.head, {"deploy": "failure"}, workflow="deploy.yml", event="push", branch="main")
+    deploy(shop, "failure")
     record = fleet.run(job="upkeep")
     assert (record["prs_merged"], record["usage"]["agent_calls"], shop.read("value.txt")) == (1, 0, "old\n")
     assert "deploy" in shop.pulls[2].body
@@ -220,3 +226,95 @@ def test_on_disk_a_red_default_branch_is_repaired(fleet):
     with_agent(fleet, f"grep -qx bad && {GOOD_EDIT}")
     assert (outcomes(fleet.run(job="upkeep")), shop.read("value.txt")) == ([("shop", "merged")], "new\n")
     assert fleet.run(job="upkeep")["reason"] == "idle"
+
+
+def test_a_repair_that_does_not_help_is_not_followed_by_another(fleet, shop):
+    with_agent(fleet, "date +%N > guess")
+    fleet.add_job()
+    for day, job in enumerate(["upkeep", "upkeep", "polish", "upkeep"], 1):
+        deploy(shop, "failure")
+        fleet.run(job=job, now=f"2026-06-0{day}")
+    assert ([need["code"] for need in fleet.needs], len(shop.pulls)) == (["default-branch-red"], 2)
+    deploy(shop, "success")
+    upkeep(fleet)
+    assert fleet.needs == []
+
+
+def test_a_merge_whose_run_was_only_cancelled_is_not_blamed(fleet, shop):
+    fleet.add_job()
+    deploy(shop, "success")
+    fleet.run()
+    deploy(shop, "cancelled")
+    shop.commit({"theirs": ""})
+    deploy(shop, "failure")
+    upkeep(fleet, expect=1)
+    assert (len(shop.pulls), shop.read("value.txt")) == (1, "new\n")
+
+
+def open_revert(fleet, shop):
+    fleet.add_job()
+    deploy(shop, "success")
+    fleet.run()
+    deploy(shop, "failure")
+    shop.ci_paused = True
+    upkeep(fleet)
+    shop.ci_paused = False
+    return shop.pulls[2]
+
+
+def test_a_revert_is_withdrawn_once_the_default_branch_is_green(fleet, shop):
+    revert = open_revert(fleet, shop)
+    shop.finish_ci()
+    shop.commit({"mended": ""})
+    upkeep(fleet)
+    assert (revert.state, revert.merged, shop.read("value.txt")) == ("closed", False, "new\n")
+
+
+def test_an_agents_fix_on_a_revert_is_excused_nothing(fleet, shop):
+    revert = open_revert(fleet, shop)
+    shop.ci = lambda folder: not (folder / "deps").exists()
+    shop.finish_ci()
+    with_agent(fleet, "rm deps")
+    upkeep(fleet)
+    assert (codes(upkeep(fleet)), revert.merged) == (["file-deleted"], False)
+
+
+def test_a_bots_pr_that_a_person_takes_over_is_neither_replaced_nor_closed(fleet, shop):
+    shop.commit({"check.sh": "grep -q 1.0 deps || grep -q new value.txt"})
+    pull = bump(shop)
+    with_agent(fleet, GOOD_EDIT, merges=False)
+    upkeep(fleet)
+    assert outcomes(upkeep(fleet)) == [("shop", "open")]
+    pull.labels.append("do-not-merge")
+    with_agent(fleet, GOOD_EDIT)
+    upkeep(fleet)
+    assert (pull.state, shop.pulls[2].merged, shop.read("deps")) == ("open", False, "a 1.0\n")
+
+
+def test_ci_that_awaits_approval_calls_no_agent_and_closes_nothing(fleet, shop):
+    shop.ci = lambda folder: "success" if "old" in (folder / "value.txt").read_text() else "action_required"
+    fleet.add_job()
+    fleet.run(now="2026-06-01")
+    assert [upkeep(fleet, day)["tasks"] for day in (1, 2, 9)] == [[]] * 3
+    assert (shop.pulls[1].state, len(fleet.needs)) == ("open", 1)
+
+
+def test_conflicts_that_were_resolved_do_not_count_as_failed_fixes(fleet, shop):
+    fleet.add_job(merges=False)
+    fleet.run(now="2026-06-01")
+    with_agent(fleet, "date +%N > value.txt")
+    for day in (8, 9, 10):
+        shop.commit({"value.txt": f"theirs {day}\n"})
+        assert outcomes(upkeep(fleet, day)) == [("shop", "open")]
+
+
+def test_a_private_repos_branch_names_stay_out_of_a_public_control_repo_when_git_refuses(fleet, hub, shop):
+    shop.private = True
+    pull = bump(shop, name="MARKER")
+    shop.commit({"other": ""})
+    moves = lambda: shop.commit({"again": ""}, branch=pull.branch, author=DEPENDABOT)  # noqa: E731
+    hub.faults.before("POST", "*/shop.git/git-receive-pack", moves)
+    fleet.control.git("remote", "add", "origin", hub.add_repo("acme/control", {}).clone_url)
+    done = fleet.loops("run", "upkeep")
+    assert "git push failed" in done.stderr
+    assert "MARKER" not in done.stdout + done.stderr + fleet.control.git("log", "-p")

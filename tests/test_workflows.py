@@ -102,7 +102,7 @@ def test_by_button_with_the_engine_pinned_elsewhere(fleet, hub, bwrap):
     assert ([record["slot"] for record in control.records], len(shop.pulls), other.pulls) == ([None], 1, {})
 
 
-def test_publish_records_a_leg_that_failed(fleet, hub, bwrap):
+def test_a_toolchain_that_cannot_be_installed_is_reported(fleet, hub, bwrap):
     shop = fleet.add_hosted(files={".nvmrc": "22\n"})
     fleet.add_job()
     control = Control(fleet)
@@ -111,8 +111,20 @@ def test_publish_records_a_leg_that_failed(fleet, hub, bwrap):
     stub = {"name": "broken", "description": "", "inputs": inputs, "runs": {"using": "composite", "steps": steps}}
     write_files(fleet.root / "broken", {"action.yml": stub})
     outcome = control.run(actions={"actions/setup-node": fleet.root / "broken"})
-    assert results(outcome) == [("plan", "success"), ("work", "failure"), ("publish", "failure")], outcome.log
-    assert ([record["reason"] for record in control.records], shop.pulls) == (["lost"], {})
+    assert ([record["reason"] for record in control.records], shop.pulls) == (["tools-failed"], {}), outcome.log
+
+
+def test_publish_records_a_leg_that_died_and_a_second_loss_needs_the_owner(fleet, hub):
+    shop = fleet.add_hosted()
+    fleet.add_job()
+    write_files(fleet.root, {"bin/bwrap": "#!/bin/sh\nkill -9 $PPID\n"})
+    (fleet.root / "bin/bwrap").chmod(0o755)
+    control = Control(fleet)
+    for _ in range(2):
+        outcome = control.run(path=[fleet.root / "bin"])
+        assert results(outcome) == [("plan", "success"), ("work", "failure"), ("publish", "failure")], outcome.log
+    assert ([record["reason"] for record in control.records], shop.pulls) == (["lost", "lost-again"], {})
+    assert len(control.records[1]["needs_you"]) == 1
 
 
 def test_nothing_from_a_private_target_reaches_a_public_control_repo(fleet, hub, bwrap):

@@ -56,25 +56,28 @@ runs:
   steps:
     - id: engine
       uses: ./actions/setup # zizmor: ignore[self-repository] actionlint and act know no other spelling
+    # If a download fails the claim stays, so that a re-run can still publish.
     - if: inputs.phase != 'plan'
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-      continue-on-error: true # the engine records what is missing
       with:
         name: ${{ inputs.run }}-plan
         path: ${{ runner.temp }}/handoff
     - if: inputs.phase == 'publish'
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-      continue-on-error: true
       with:
         pattern: ${{ inputs.run }}-result-*
         merge-multiple: true
         path: ${{ runner.temp }}/handoff/results
-    - if: fromJSON(inputs.task).python
+    - id: python
+      if: fromJSON(inputs.task).python
       uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      continue-on-error: true # the engine reports it
       with:
         python-version: ${{ fromJSON(inputs.task).python }}
-    - if: fromJSON(inputs.task).node
+    - id: node
+      if: fromJSON(inputs.task).node
       uses: actions/setup-node@820762786026740c76f36085b0efc47a31fe5020 # v7.0.0
+      continue-on-error: true # the engine reports it
       with:
         node-version: ${{ fromJSON(inputs.task).node }}
         package-manager-cache: false
@@ -90,6 +93,7 @@ runs:
         LOOPS_RUN: ${{ inputs.run }}
         LOOPS_TASK: ${{ fromJSON(inputs.task).number }}
         LOOPS_HANDOFF: ${{ runner.temp }}/handoff
+        LOOPS_SETUP_FAILED: ${{ steps.python.outcome == 'failure' || steps.node.outcome == 'failure' }}
         LOOPS_AGENT_PACKAGES: "@anthropic-ai/claude-code@2.1.358"
         GITHUB_TOKEN: ${{ inputs.state-token }}
         LOOPS_GITHUB_TOKEN: ${{ inputs.github-token }}

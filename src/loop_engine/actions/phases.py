@@ -103,6 +103,8 @@ def work_phase(folder: Path, handoff: Handoff, number: int, agent_packages: Iter
     tools = Path(tempfile.mkdtemp(prefix="loops-tools-", dir=os.environ.get("RUNNER_TEMP")))
     equip.enable_sandbox()
     try:
+        if os.environ.get("LOOPS_SETUP_FAILED") == "true":
+            raise equip.EquipError('Its Python or Node version cannot be installed. Name another in its "tools".')
         equip.install_agents(agent_packages, tools)
         equip.install_tools(assignment.tools, tools)
         sandbox = Sandbox([folder, handoff.folder])

@@ -7,8 +7,11 @@ from loop_engine.checks.project import Project
 from loop_engine.checks.recipe import package_json
 from loop_engine.model.config import Repo
 
-# These reach a workflow's inputs and an installer's arguments.
-_VERSION = re.compile(r"\w[\w.*/-]{0,39}")
+# These reach a public log, a workflow's inputs and an installer's arguments, so a name such as a virtualenv's is none.
+_VERSION = re.compile(
+    r"(pypy-?)?\d{1,4}(\.(\d{1,4}|x)){0,2}(t|-dev|-?(a|b|rc|beta)\.?\d{1,3})?"
+    r"|lts/(\*|[a-z]{4,10})|latest|stable|beta|nightly(-\d{4}-\d\d-\d\d)?"
+)
 ANY = "*"
 
 

@@ -73,6 +73,8 @@ def plan(
     elif isinstance(outcome, Plan):
         tasks = (f"task {number}: {each.task.repo.full_name}" for number, each in enumerate(outcome.assignments, 1))
         _show([*tasks, *outcome.remarks, *(f"error: {error}" for error in outcome.errors)])
+        if outcome.errors and not outcome.assignments:
+            raise typer.Exit(1)
     elif outcome.status == "failed":
         raise typer.Exit(1)
 

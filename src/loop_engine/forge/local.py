@@ -147,7 +147,7 @@ class LocalForge:
                 "push", "-q", f"--receive-pack={receiver}", str(target.path), f"{commit}:refs/heads/{branch}"
             )
         if done.returncode != 0:
-            raise ForgeError(f"{branch} did not take the commit: {complaint(done)}")
+            raise ForgeError("The repo did not take the commit.", quoting=complaint(done))
 
     def _checked_out_in(self, repo: Repo, branch: str) -> Path | None:
         folder = ""

@@ -12,6 +12,13 @@ from loop_engine.model.state import Change
 class ForgeError(LoopError):
     """One repo cannot be read or written. Others may be fine."""
 
+    passes = False  # by itself, given time
+
+    def __init__(self, message: str, *, quoting: str = "") -> None:
+        """`quoting` is what git or the forge said, which may name a private repo's files and branches."""
+        super().__init__(f"{message} {quoting}".strip())
+        self.own_words = message
+
 
 class MergeRefusedError(ForgeError):
     """Nothing was merged, and a later try may work."""

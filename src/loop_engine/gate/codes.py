@@ -7,6 +7,8 @@ TAKEN_OVER = frozenset({"foreign-commit", "other-base", "draft", "hold-label", "
 # Minutes will clear these, so publish may wait for them.
 UNDER_WAY = frozenset({"behind", "check-pending", "check-missing", "no-checks", "not-mergeable-yet", "lease-taken"})
 # These can rightly last for days, and raise no alarm.
-PATIENT = frozenset({"cooling-off", "review-required", "base-red"})
+PATIENT = frozenset({"cooling-off", "review-required"})
 CI_IS_SILENT = frozenset({"no-checks", "check-missing"})
-NO_NEWS = TAKEN_OVER | UNDER_WAY | PATIENT | {NO_MERGE_RIGHT, "checks-unreadable", "checks-unseen", "in-queue"}
+NO_NEWS = (
+    TAKEN_OVER | UNDER_WAY | PATIENT | {NO_MERGE_RIGHT, "checks-unreadable", "checks-unseen", "in-queue", "base-red"}
+)

@@ -35,6 +35,8 @@ class Facts:
     demands: Demands = Demands()
     workflows: tuple[Workflow, ...] = ()
     red_on_base: frozenset[str] = frozenset()  # names of checks
+    is_needless: bool = False  # what it was to mend or replace is gone
+    original_taken_over: bool = False  # a person has stopped, or pushed to, the PR that it replaces
     stowaways: bool = False  # the branch has commits that are neither ours nor on the default branch
     bump_under_way: bool = False  # another dependency PR here is being checked on the newest base
 

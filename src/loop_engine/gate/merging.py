@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from loop_engine.gate import diffs, green
 from loop_engine.gate.facts import Facts
 from loop_engine.gate.policy import NO_MERGE_RIGHT
+from loop_engine.model.hosting import Pull
 from loop_engine.model.reason import Reason
-from loop_engine.model.state import Decision
+from loop_engine.model.state import Change, Decision
 
 HOLD_LABEL = "hold"
 MOST_REASONS = 50
@@ -34,9 +35,20 @@ def taken_over(facts: Facts) -> Iterator[Reason]:
         yield Reason("draft", "It is a draft.")
     if facts.demands.changes_requested:
         yield Reason("changes-requested", "A reviewer has asked for changes.")
-    ours = {HOLD_LABEL} if facts.change.labelled else set()
-    for label in sorted(_STOP_LABELS.intersection(name.lower().replace(" ", "-") for name in facts.pull.labels) - ours):
+    for label in stop_labels(facts.change, facts.pull):
         yield Reason("hold-label", f'It has the label "{label}".')
+
+
+def stop_labels(change: Change, pull: Pull) -> list[str]:
+    ours = {HOLD_LABEL} if change.labelled else set()
+    return sorted(_STOP_LABELS.intersection(name.lower().replace(" ", "-") for name in pull.labels) - ours)
+
+
+def overtaken(facts: Facts) -> Iterator[Reason]:
+    if facts.is_needless:
+        yield Reason("needless", "What it was to mend or replace is gone.")
+    if facts.original_taken_over:
+        yield Reason("original-taken-over", "A person has stopped, or pushed to, the PR that it replaces.")
 
 
 def conflicts(facts: Facts) -> Iterator[Reason]:
@@ -76,6 +88,7 @@ def waiting_on_repo_rules(facts: Facts) -> Iterator[Reason]:
 
 RULES: tuple[tuple[Decision, Callable[[Facts], Iterator[Reason]]], ...] = (
     ("hold", taken_over),
+    ("hold", overtaken),
     ("hold", conflicts),
     ("hold", green.red_checks),
     ("hold", major_bump),

@@ -26,6 +26,10 @@ def ci_never_started(reasons: Iterable[Reason]) -> bool:
     return bool(found & codes.CI_IS_SILENT) and "check-pending" not in found
 
 
+def withdraw(facts: Facts, verdict: Verdict) -> list[Effect]:
+    return effects.closing(facts.repo, facts.change, "It is no longer needed.") if facts.is_needless else []
+
+
 def update(facts: Facts, verdict: Verdict) -> list[Effect]:
     change, behind, found = facts.change, facts.behind, _codes(verdict.reasons)
     if (
@@ -85,13 +89,14 @@ def ask_for_review(facts: Facts, verdict: Verdict) -> list[Effect]:
     if _codes(verdict.reasons) != {"review-required"} or facts.change.review_asked:
         return []
     return [
-        effects.RequestReview(facts.repo, facts.change, facts.repo.reviewers),
         effects.Comment(facts.repo, facts.change, "review", "Its checks have passed. It merges once it is approved."),
-        effects.Track(replace(facts.change, review_asked=True)),
+        effects.Track(replace(facts.change, review_asked=True)),  # before the request, which GitHub may refuse
+        effects.RequestReview(facts.repo, facts.change, facts.repo.reviewers),
     ]
 
 
 REMEDIES: tuple[Callable[[Facts, Verdict], list[Effect]], ...] = (
+    withdraw,
     update,
     ask_for_rebase,
     rerun,

@@ -16,6 +16,12 @@ from loop_engine.model.reason import Reason
 from loop_engine.model.state import Change, Event, Landed, Need, Skipped
 
 LONGEST_WAIT = timedelta(hours=24)
+MOST_UPDATES = 4
+
+
+def red_branch_need(repo: str) -> Need:
+    text = "Its default branch is red, and the engine has no fix. Changes that fail the same check wait for yours."
+    return Need(f"red:{repo}", "default-branch-red", text, repo)
 
 
 def following(facts: Facts, verdict: Verdict) -> list[Effect]:
@@ -37,6 +43,7 @@ def standing_still(facts: Facts, verdict: Verdict) -> Iterator[Effect]:
         change,
         decision=verdict.decision,
         reasons=verdict.reasons,
+        met_red_base=change.met_red_base or "base-red" in found,
         waiting_since=(change.waiting_since or facts.now) if waits else None,
     )
     news = _news(verdict.reasons, change) if verdict.decision == "hold" and not found & codes.TAKEN_OVER else []
@@ -44,6 +51,8 @@ def standing_still(facts: Facts, verdict: Verdict) -> Iterator[Effect]:
         yield from _marks(facts, news)
         after = replace(after, labelled=bool(news) and (change.labelled or HOLD_LABEL not in facts.pull.labels))
     yield effects.Track(after)
+    if change.fixes and not found & {"check-failed", "conflict", *codes.UNDER_WAY, "base-red"}:
+        yield effects.CountFixes(change.task, 0)
     yield from _alarms(facts, after, news)
 
 
@@ -81,6 +90,11 @@ def _alarms(facts: Facts, change: Change, news: list[Reason]) -> Iterator[Effect
     elif remedies.ci_never_started(change.reasons) and waited > remedies.CI_STARTS_WITHIN:
         fix = 'Make CI run on pull requests, or say what to expect with "checks" in registry.json.'
         yield need(f"no-ci:{change.repo}", "ci-never-starts", f"Its CI does not start. {why} {fix}")
+    elif change.updates >= MOST_UPDATES and change.waiting_since:
+        fix = 'Merge it yourself, or let runs wait for CI with "review" in loop-settings.json.'
+        yield need(change.need_key, "outrun", f"The default branch keeps moving before a change's CI is seen. {fix}")
+    elif waited > LONGEST_WAIT and any(reason.code == "base-red" for reason in change.reasons):
+        yield effects.Raise(red_branch_need(change.repo))
     elif waited > LONGEST_WAIT:
         yield need(change.need_key, "stuck", f"A change by {change.job} has waited for more than a day. {why} {fix}")
     elif change.waiting_since is None:
@@ -93,10 +107,12 @@ def ending(repo: Repo, change: Change, pull: Pull, replaced: Change | None, now:
             yield from effects.closing(repo, replaced, f"It landed, with a fix, in {change.url}.")
         if change.kind != "bot":
             yield effects.DeleteBranch(repo, change)
-        if pull.merge_commit and change.kind != "revert" and not change.repairs:
-            landed = Landed(pull.merge_commit, change.task, change.source, change.revision, change.url or "", now)
-            yield effects.Remember(change.repo, landed)
+        if pull.merge_commit:
+            about = (change.task, change.source, change.revision, change.url or "")
+            yield effects.Remember(change.repo, Landed(pull.merge_commit, *about, now, change.repairs))
         yield effects.Clear(f"no-ci:{change.repo}")
+        if change.met_red_base:
+            yield effects.Clear(red_branch_need(change.repo).key)
     else:
         yield effects.Skip(change.task, Skipped(change.repo, change.source, change.revision, "closed-by-owner", now))
     yield effects.Note(Event("merged" if pull.state == "merged" else "closed", change.repo, change.task, change.url))

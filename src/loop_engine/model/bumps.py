@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from loop_engine.model.hosting import Pull, PullCommit
+from loop_engine.model.task import fingerprint
 
 DEPENDABOT, RENOVATE = "dependabot[bot]", "renovate[bot]"
 
@@ -35,4 +36,11 @@ def is_major(pull: Pull, commits: Sequence[PullCommit]) -> bool:
     steps = (
         _FROM_TO.findall(messages) or _FROM_TO.findall(pull.title) or _ARROW.findall(pull.body.partition("\n---")[0])
     )
-    return not steps or any(old.split(".")[0] != new.split(".")[0] for old, new in steps)
+    listed = max(named, len(re.findall(r"(?m)^Updates `", messages)), 1)
+    return len(steps) < listed or any(old.split(".")[0] != new.split(".")[0] for old, new in steps)
+
+
+def release_of(pull: Pull, commits: Sequence[PullCommit]) -> str:
+    """The same after a rebase, and another for other versions. A group's title names none."""
+    table = _ARROW.findall(pull.body.partition("\n---")[0])
+    return fingerprint(pull.title, *(commit.message for commit in commits), repr(table))

@@ -74,6 +74,7 @@ class Check:
     run: int | None = None
     job: int | None = None
     event: str | None = None
+    cut_short: bool = False  # cancelled or not allowed to start: red, but no word on the code
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,11 @@ class Checks:
     @property
     def failures(self) -> list[Check]:
         return [check for check in self.reported if check.state == "failed"]
+
+    def of_the_commit(self, ignore: tuple[str, ...]) -> list[Check]:
+        """For the default branch. A scheduled job says nothing about the commit that happens to be at its head."""
+        counted = (check for check in self.reported if check.event in (None, "push") and not check.cut_short)
+        return [check for check in counted if not {check.name, check.workflow} & set(ignore)]
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ class Change:
     last_view: str | None = None  # while the survey and the rules still give this, the verdict stands
     labelled: bool = False  # the hold label is ours to take off
     waiting_since: datetime | None = None
+    met_red_base: bool = False  # so its merge shows that the default branch is mended
     # What has been tried.
     rerun_head: str | None = None
     dispatched_head: str | None = None
@@ -59,6 +60,7 @@ class Change:
     asks: int = 0  # for a rebase
     asked_at: datetime | None = None
     fixes: int = 0
+    updates: int = 0  # merges of a newer base
 
     @property
     def need_key(self) -> str:
@@ -82,6 +84,7 @@ class Landed:
     revision: str
     url: str
     since: datetime
+    repairs: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from pathlib import PurePosixPath
 from typing import assert_never
 
 from loop_engine.errors import LoopError
+from loop_engine.gate.settling import red_branch_need
 from loop_engine.model import effects
 from loop_engine.model.effects import Inward
-from loop_engine.model.state import Change, Claim, Event, JobState, Need, State
+from loop_engine.model.state import Change, Claim, Event, JobState, Landed, Need, State
 from loop_engine.store.draft import Draft
 
 REPORT_FOLDERS = ("reports", "findings", "experiments")
@@ -33,8 +34,7 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
             if event not in claim.events and not ended_elsewhere:
                 claim.events.append(event)
         case effects.Remember(repo, landed):
-            state.landed.pop(repo, None)
-            state.landed |= {repo: landed} if landed else {}
+            _remember(repo, landed, state)
         case effects.Skip(task, entry):
             state.skips[task] = entry
         case effects.Unskip(task):
@@ -72,8 +72,19 @@ def _track(change: Change, state: State, claim: Claim) -> None:
 def _advanced(change: Change, advance: effects.Advance) -> Change:
     if not advance.pushed:
         return replace(change, next_head=advance.commit)
-    evidence, approved = advance.evidence or change.evidence, advance.approved or change.approved
-    return replace(change.at(advance.commit), evidence=evidence, approved=approved)
+    if advance.evidence is None:
+        return replace(change.at(advance.commit), updates=change.updates + 1)
+    # With an agent's patch in it, a revert or a template is excused nothing.
+    approved = advance.approved or change.approved
+    return replace(change.at(advance.commit), evidence=advance.evidence, approved=approved, kind="agent", updates=0)
+
+
+def _remember(repo: str, landed: Landed | None, state: State) -> None:
+    if landed is None:
+        state.landed.pop(repo, None)
+    # A repair that did not help is remembered for as long as the branch stays red.
+    elif not (repo in state.landed and state.landed[repo].repairs and red_branch_need(repo).key in state.needs_you):
+        state.landed[repo] = landed
 
 
 def _move_cursor(move: effects.MoveCursor, state: State) -> None:

@@ -9,14 +9,13 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
-from loop_engine.git import GitError
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.record import record_path, run_id
 from loop_engine.model.state import Claim, JobState, State
 from loop_engine.model.times import iso
-from loop_engine.run.privacy import WITHHELD, without_free_text
+from loop_engine.run.privacy import without_free_text
 from loop_engine.run.session import Session
 from loop_engine.store.draft import Draft
 from loop_engine.store.files import KILLSWITCH
@@ -60,8 +59,7 @@ class Run:
 
     def fail(self, repo: Repo, error: LoopError) -> None:
         """An error that costs one repo, not the run."""
-        quotes_it = isinstance(error, GitError) and self.session.keeps_secret(repo)
-        self.errors.append(f"{repo.full_name}: {f'git failed. {WITHHELD}' if quotes_it else error}")
+        self.errors.append(f"{repo.full_name}: {self.session.words_for(repo, error)}")
         log.error("%s", self.errors[-1])
 
     def sayable(self, repo_key: str | None, value: T) -> T:

@@ -7,12 +7,13 @@ from loop_engine.checks.diff import read_diff
 from loop_engine.forge.protocol import Forge
 from loop_engine.gate.codes import UNDER_WAY
 from loop_engine.gate.facts import Behind, Facts
+from loop_engine.gate.merging import stop_labels
 from loop_engine.gate.policy import policy_for
 from loop_engine.gate.workflows import workflows_in
 from loop_engine.git import Entry, Git
 from loop_engine.model.config import Repo
 from loop_engine.model.control import Control
-from loop_engine.model.hosting import Checks, Pull
+from loop_engine.model.hosting import Check, Checks, Pull
 from loop_engine.model.state import Change, State
 from loop_engine.model.task import Edit
 
@@ -24,6 +25,7 @@ def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pul
     base = git.commit_at(f"refs/heads/{target.branch}") or target.head
     fork = git.text("merge-base", base, pull.head)
     diff = read_diff(git, fork, pull.head)
+    original = control.state.changes.get(change.replaces or "")
     others = git.text("rev-list", "-1", "--invert-grep", f"--grep=^{OWN_COMMIT}", f"{base}..{pull.head}")
     facts = Facts(
         repo=repo,
@@ -38,6 +40,10 @@ def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pul
         demands=forge.demands(repo, pull),
         workflows=() if repo.path else tuple(workflows_in(diff.after)),
         stowaways=bool(others) and change.kind != "bot",
+        is_needless=_is_green(_on_base(forge, repo, base))
+        if change.repairs
+        else bool(change.replaces and not original),
+        original_taken_over=original is not None and not is_untouched(forge, repo, original),
         bump_under_way=_has_bump_under_way(control.state, change),
     )
     # The local forge's CI runs the branch's code, which is for us to do only while the code is ours.
@@ -46,8 +52,21 @@ def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pul
     facts = replace(facts, checks=forge.checks(repo, change.branch, pull.head, base))
     if not facts.own_failures or change.repairs:
         return facts
-    on_base = forge.checks(repo, None, base, base) or Checks()
-    return replace(facts, red_on_base=frozenset(check.name for check in on_base.failures))
+    red = (check.name for check in _on_base(forge, repo, base) if check.state == "failed")
+    return replace(facts, red_on_base=frozenset(red))
+
+
+def _on_base(forge: Forge, repo: Repo, base: str) -> list[Check]:
+    return (forge.checks(repo, None, base, base) or Checks()).of_the_commit(repo.checks.ignore)
+
+
+def _is_green(checks: list[Check]) -> bool:
+    return {check.state for check in checks} - {"skipped"} == {"passed"}
+
+
+def is_untouched(forge: Forge, repo: Repo, change: Change) -> bool:
+    pull = forge.pull(repo, change)
+    return pull.state == "open" and pull.head == change.head and not pull.draft and not stop_labels(change, pull)
 
 
 def _has_bump_under_way(state: State, change: Change) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
+from loop_engine.forge.protocol import ForgeError
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
@@ -161,7 +162,8 @@ def recording_failure(run: Run, phase: Callable[[], T]) -> T | Record:
     except LoopError as error:
         if run.claim.digest and isinstance(error, CannotStartError):
             raise  # a control file broke mid-run; once it is mended the next run publishes this one's work
-        run.errors.append(str(error))
+        public = run.session.control_is_public
+        run.errors.append(error.own_words if public and isinstance(error, ForgeError) else str(error))
         return end_run(run, ending=("failed", "error"))
 
 

@@ -63,7 +63,7 @@ def _ask_source(run: Run, only: Repo | None) -> Proposal:
     try:
         perform(run, todo)
     except ForgeError as error:
-        run.errors.append(str(error))
+        run.errors.append(error.own_words)
     if run.errors and not visits.read_any and visits.effects:
         raise ForgeError("No repo could be read.")
     return Proposal(proposal.tasks, todo, [*visits.remarks, *proposal.remarks])

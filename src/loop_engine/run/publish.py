@@ -58,6 +58,10 @@ def publish(run: Run, handoff: Handoff) -> Record:
 
 class _Publication:
     def __init__(self, run: Run, source: Source, task: Task, result: Result, patch: bytes) -> None:
+        if result.outcome == "lost" and run.control.state.job(run.job.name).consecutive_failures:
+            # Otherwise a repo that kills its leg would keep its turn for good.
+            text = "Its work ended without a result, and the run before failed too. See the work job's log."
+            result = replace(result, outcome="blocked", reason=Reason("lost-again", text))
         self._run, self._source, self._task, self._result, self._patch = run, source, task, result, patch
         self._repo = task.repo
         self.is_hosted = task.repo.path is None
@@ -90,7 +94,8 @@ class _Publication:
             self._run.fail(self._repo, error)
             self.ending = "waiting" if self._event("opened") else "lost", (Reason("forge-error", str(error)),)
             if isinstance(error, ForgeError) and self.ending[0] == "lost":
-                need = Need(f"unwritable:{self._repo.key}", "repo-unwritable", str(error), self._repo.key)
+                text = self._run.session.words_for(self._repo, error)
+                need = Need(f"unwritable:{self._repo.key}", "repo-unwritable", text, self._repo.key)
                 perform(self._run, [effects.Raise(need)])
 
     def record(self) -> TaskRecord:

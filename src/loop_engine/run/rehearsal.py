@@ -32,7 +32,7 @@ def plan_rehearsal(session: Session, control: Control, handoff: Handoff) -> Plan
                 pack(session, Assignment(task, (), "", (), Limits(minutes=MINUTES), secret=secret), handoff)
             )
         except (ForgeError, GitError) as error:
-            errors.append(f"{repo.full_name}: {WITHHELD if secret and isinstance(error, GitError) else error}")
+            errors.append(f"{repo.full_name}: {session.words_for(repo, error) if secret else error}")
     remarks = [f"Only the first {MOST_LEGS} repos are rehearsed"] * (len(repos) > MOST_LEGS)
     run = f"{REHEARSAL}-{uuid.uuid4().hex[:8]}"
     plan = Plan(run, REHEARSAL, REHEARSAL, tuple(assignments), tuple(errors), tuple(remarks))

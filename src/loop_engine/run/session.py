@@ -24,6 +24,7 @@ from loop_engine.model.task import fingerprint
 from loop_engine.run.clock import Clock
 from loop_engine.run.control_repo import is_public, open_store
 from loop_engine.run.handoff import Handoff
+from loop_engine.run.privacy import WITHHELD
 from loop_engine.sandbox import Sandbox
 from loop_engine.store.loading import load
 from loop_engine.store.repo import Store, try_lock
@@ -89,6 +90,12 @@ class Session:
 
     def forge(self, repo: Repo) -> Forge:
         return self._local_forge if repo.path else self._github_forge
+
+    def words_for(self, repo: Repo, error: LoopError) -> str:
+        """An error about a target, as a log or a record may hold it."""
+        if not self.keeps_secret(repo):
+            return str(error)
+        return error.own_words if isinstance(error, ForgeError) else f"git failed. {WITHHELD}"
 
     def blank_mirror(self, repo: Repo) -> Git:
         """For a repo that does not exist yet."""

@@ -1,6 +1,7 @@
 """The one merge path: ask the gate about an open change and perform what follows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
@@ -15,14 +16,16 @@ from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect, Outward
 from loop_engine.model.hosting import Pull
 from loop_engine.model.reason import Reason
-from loop_engine.model.state import Change
+from loop_engine.model.state import Change, Need
 from loop_engine.model.task import fingerprint
 from loop_engine.run.claim import Run
-from loop_engine.run.facts import gather
+from loop_engine.run.facts import gather, is_untouched
 from loop_engine.run.perform import perform
+from loop_engine.run.waiting import CiWait
 from loop_engine.run.wording import pull_body
 
 KEPT_WITHOUT_ITS_REPO = timedelta(days=90)
+UPDATES_BEFORE_WAITING = 2
 MAX_ROUNDS = 8  # a base that keeps moving is left to the next run
 
 
@@ -45,6 +48,29 @@ def settle_all(run: Run, only: Repo | None, tasks: Iterable[str] | None = None) 
             except (ForgeError, GitError) as error:
                 run.fail(repo, error)
     perform(run, bookkeeping)
+    _wait_for_the_outrun(run)
+
+
+def _wait_for_the_outrun(run: Run) -> None:
+    """Where the base moves between any two runs, a change can land only if one run both updates it and sees its CI."""
+    wait = CiWait(run, even_at_a_cost=True)
+
+    def outrun() -> Iterator[tuple[Repo, str]]:
+        for event in (event for event in run.claim.events if event.kind == "updated"):
+            change, repo = run.control.state.changes.get(event.task or ""), run.control.registry.find(event.repo or "")
+            if change and repo and not repo.path and change.updates >= UPDATES_BEFORE_WAITING:
+                yield from [(repo, change.task)] * (
+                    change.decision == "wait" and wait.is_worthwhile("waiting", change.reasons)
+                )
+
+    while (waiting := list(outrun())) and wait.pause():
+        for repo, task in waiting:
+            try:
+                run.session.forge(repo).refresh(repo)
+                settle(run, repo, task)
+            except (ForgeError, GitError) as error:
+                return run.fail(repo, error)
+    return None
 
 
 def settle(run: Run, repo: Repo, task: str) -> None:
@@ -57,14 +83,31 @@ def _settle(run: Run, repo: Repo, task: str) -> list[Effect]:
         facts, todo = _next_step(run, repo, task)
         if run.session.dry or (number == 0 and not any(isinstance(effect, Outward) for effect in todo)):
             return todo
-        if facts and any(isinstance(effect, effects.Merge | effects.Enqueue | effects.Push) for effect in todo):
-            if refusal := _move_branch(run, facts):
+        moves = facts and any(isinstance(effect, effects.Merge | effects.Enqueue | effects.Push) for effect in todo)
+        with _raising_refusals(run, repo, facts):
+            if facts is None or not moves:
+                perform(run, todo)
+            elif refusal := _move_branch(run, facts):
                 return list(settling.standing_still(facts, Verdict("wait", (refusal,))))
-            continue
-        perform(run, todo)
-        if not any(isinstance(effect, effects.Open | effects.Rerun | effects.RequestReview) for effect in todo):
+        if not moves and not any(
+            isinstance(each, effects.Open | effects.Rerun | effects.RequestReview) for each in todo
+        ):
             break
     return []
+
+
+@contextmanager
+def _raising_refusals(run: Run, repo: Repo, facts: Facts | None) -> Iterator[None]:
+    """What the forge refuses tonight it will refuse tomorrow, so the owner has to hear of it."""
+    try:
+        yield
+    except ForgeError as error:
+        if facts and not error.passes:
+            text = run.session.words_for(repo, error)
+            perform(
+                run, [effects.Raise(Need(facts.change.need_key, "repo-unwritable", text, repo.key, facts.change.url))]
+            )
+        raise
 
 
 def _move_branch(run: Run, seen: Facts) -> Reason | None:
@@ -100,8 +143,13 @@ def _next_step(run: Run, repo: Repo, task: str) -> tuple[Facts | None, list[Effe
     if pull.head == change.next_head:
         perform(run, [effects.Advance(task, pull.head, pushed=True)])
         change = change.at(pull.head)
+    if pull.state == "open" and pull.head != change.head and not pull.from_fork:
+        # GitHub takes a moment to show a PR's new head.
+        lags = forge.mirror(repo).commit_at(f"refs/heads/{pull.branch}") == change.head
+        pull = replace(pull, head=change.head, mergeable=None, rollup=None) if lags else pull
     if pull.state != "open":
         replaced = run.control.state.changes.get(change.replaces or "")
+        replaced = replaced if replaced and is_untouched(forge, repo, replaced) else None
         return None, list(settling.ending(repo, change, pull, replaced, run.now))
     if (view := _outside_view(run, repo, change, pull)) and view == change.last_view:
         return None, []

@@ -56,7 +56,7 @@ class Visits:
                 raise ForgeError("The token can only read it. Give its user write access.")
         except (ForgeError, GitError) as error:
             self.run.fail(repo, error)
-            self._raise(repo, "repo-unreadable", str(error))
+            self._raise(repo, "repo-unreadable", self.run.session.words_for(repo, error))
             return None
         self.read_any = True
         return facts

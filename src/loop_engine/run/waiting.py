@@ -15,7 +15,8 @@ CI_STARTS_WITHIN_SECONDS = 60
 
 
 class CiWait:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, even_at_a_cost: bool = False) -> None:
+        self._even_at_a_cost = even_at_a_cost
         self._run, self._started, self._pause = run, time.monotonic(), 1.0
 
     @property
@@ -32,7 +33,8 @@ class CiWait:
         session, review = self._run.session, self._run.control.settings.review
         wanted = review.wait_for_ci
         if wanted is None:
-            wanted = not session.on_actions or session.control_is_public  # where minutes are free
+            minutes_are_free = not session.on_actions or session.control_is_public
+            wanted = minutes_are_free or self._even_at_a_cost
         if not wanted or self._waited + self._pause > 60 * review.pr_ci_poll_minutes:
             return False
         log.info("waiting for CI (%.0f s so far)", self._waited)

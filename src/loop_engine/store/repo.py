@@ -176,6 +176,9 @@ class Store:
         sides = [self.git.read("HEAD", STATE), DiskFiles(self.folder).read(STATE), self.git.read(commit, STATE)]
         if sides[1] in (sides[0], None) or sides[2] == sides[0]:
             return None
+        # git may have changed its line endings on checking it out.
+        if self.git.text("hash-object", STATE) == self.git.optional("rev-parse", f"HEAD:{STATE}"):
+            return None
         with suppress(InvalidFilesError):
             return render(threeway.merge(*(parse(STATE, side or b"{}").value for side in sides))[0])
         return None

@@ -26,17 +26,19 @@ SECONDS_BETWEEN_WRITES = 1.0  # GitHub's advice against its secondary limit
 
 
 class GitHubError(ForgeError):
-    def __init__(self, message: str, status: int | None = None, said: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, message: str, status: int | None = None, said: str = "", *, quoting: str = "") -> None:
+        super().__init__(message, quoting=quoting)
         self.status, self.said = status, said
 
 
 class UnclearError(GitHubError):
     """A 5xx or no answer: a write may or may not have taken effect."""
 
+    passes = True
+
 
 class RateLimitError(GitHubError):
-    pass
+    passes = True
 
 
 class Login(Protocol):
@@ -155,7 +157,7 @@ class Api:
         try:
             status, answer_headers, text = self._requester.requestJson(verb, path, dict(query or {}), headers, body)
         except requests.RequestException as error:
-            raise UnclearError(f"GitHub gave no answer to {verb} {path} ({type(error).__name__}).") from None
+            raise UnclearError(f"GitHub gave no answer ({type(error).__name__}).", quoting=f"({verb} {path})") from None
         try:
             return Reply(status, answer_headers, json.loads(text) if text else None)
         except ValueError:
@@ -201,12 +203,12 @@ _PERMISSIONS = {
 
 def _explain(verb: str, path: str, reply: Reply) -> GitHubError:
     said, status = _said(reply), reply.status
-    text = f"GitHub answered {status} to {verb} {path.partition('?')[0]}" + (f": {said.rstrip('.')}." if said else ".")
+    text, quoting = f"GitHub answered {status}.", f"({verb} {path.partition('?')[0]}: {said or 'no message'})"
     if status >= 500:
-        return UnclearError(f"{text} The next run will try again.", status, said)
+        return UnclearError(f"{text} The next run will try again.", status, said, quoting=quoting)
     if status == 401:
         text += " The token or the App's key is wrong or has expired. Replace the secret."
     elif status == 403 and "not accessible" in said:
         permission = next((name for pattern, name in _PERMISSIONS.items() if re.search(pattern, path)), "Metadata")
         text += f' Give the token or App the permission "{permission}: {"read" if verb == "GET" else "write"}".'
-    return GitHubError(text, status, said)
+    return GitHubError(text, status, said, quoting=quoting)

@@ -16,6 +16,7 @@ _STATES: dict[str | None, State] = {
     "pending": "pending",
     None: "pending",
 }
+_CUT_SHORT = ("cancelled", "action_required", "stale")
 UNSEEN = "The token cannot read check runs, so checks by apps other than GitHub Actions are unseen"
 
 
@@ -46,7 +47,10 @@ def read_checks(api: Api, name: str, head: str) -> Checks | None:
     # A suite that belongs to no run is another app's. One of a superseded run is dropped with it.
     of_runs = {run["check_suite_id"] for run in runs}
     others = (each for suite, members in by_suite.items() if suite not in of_runs for each in members)
-    checks += (Check(each["name"], head, _state(each), job=each["id"]) for each in _latest(others, _app_and_name))
+    checks += (
+        Check(each["name"], head, _state(each), job=each["id"], cut_short=each["conclusion"] in _CUT_SHORT)
+        for each in _latest(others, _app_and_name)
+    )
     return Checks(tuple(checks), UNSEEN if check_runs is None else None)
 
 
@@ -69,6 +73,10 @@ def _of_run(run: Any, jobs: list[Any], head: str) -> Iterator[Check]:
     workflow, state = run["path"].partition("@")[0].rpartition("/")[2], _state(run)
     states = [_state(job) for job in jobs]
     for job, job_state in zip(jobs, states, strict=True):
-        yield Check(job["name"], head, job_state, workflow, run["id"], job["id"], run["event"])
+        yield Check(
+            job["name"], head, job_state, workflow, run["id"], job["id"], run["event"], job["conclusion"] in _CUT_SHORT
+        )
     if not jobs or state == "pending" or (state == "failed" and "failed" not in states):
-        yield Check(workflow, head, state, workflow, run["id"], event=run["event"])
+        yield Check(
+            workflow, head, state, workflow, run["id"], event=run["event"], cut_short=run["conclusion"] in _CUT_SHORT
+        )

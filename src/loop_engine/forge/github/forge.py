@@ -84,7 +84,9 @@ class GitHubForge:
             if login and re.search("401|Authentication|Username", said):
                 login.forget(owner)
             time.sleep(0 if self.api.host.is_loopback else 2**number)
-        raise ForgeError(f'git {verb} failed: {said} The token or App needs "Contents: write".')
+        permission = "Workflows" if "workflow" in said else "Contents" if re.search("denied|error: 403", said) else None
+        fix = f' The token or App needs "{permission}: write".' if permission else ""
+        raise ForgeError(f"git {verb} failed.{fix}", quoting=said)
 
     def pull(self, repo: Repo, change: Change) -> Pull:
         if pull := self._survey.of(repo).pulls.get(change.number or 0):

@@ -72,6 +72,8 @@ class Survey:
         fields = (f'r{n}: repository(owner: "{r.owner}", name: "{r.name}") {{ ...repo }}' for n, r in enumerate(batch))
         try:
             reply = self._api.graphql(f"query {{ {' '.join(fields)} }} {_REPO} {_PULLS}", {}, batch[0].owner)
+            if not reply.get("data"):  # a timeout can come as a 200
+                raise GitHubError("GitHub could not answer in time. The next run will try again.", 504)
         except GitHubError as error:
             if len(batch) > 1 and error.status in (502, 504):  # too slow, perhaps because of one of them
                 return self._query(batch[:1])

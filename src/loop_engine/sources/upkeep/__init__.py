@@ -30,6 +30,8 @@ def plan(scene: Scene) -> Proposal:
 
 
 def finish(task: Task, result: Result) -> Iterator[Effect]:
-    if task.change and result.outcome in ("done", "failed"):
-        # A fix that passes here counts too: if the change is red again afterwards, it has failed.
-        yield effects.CountFixes(task.change, task.memo["fixes"] + max(len(result.attempts), 1))
+    if task.change and result.outcome == "failed":
+        yield effects.CountFixes(task.change, task.memo["fixes"] + len(result.attempts))
+    elif task.change and result.outcome == "done" and task.memo["red"]:
+        # It may yet be red in CI. The count goes back to zero when it is seen green.
+        yield effects.CountFixes(task.change, task.memo["fixes"] + 1)

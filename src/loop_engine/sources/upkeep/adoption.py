@@ -16,18 +16,20 @@ def adopt_bumps(visit: Visit) -> None:
     for pull in filter(bumps.is_by_a_bot, forge.pulls(repo)):
         task = fingerprint(repo.key, "pull", str(pull.number))
         known = scene.control.state.changes.get(task)
-        if (known and pull.head in (known.head, known.next_head)) or fingerprint(pull.title) in reverted:
+        if known and pull.head in (known.head, known.next_head):
             continue
         commits = forge.commits(repo, pull)
-        if bumps.is_all_the_bots(pull, commits):
-            change = replace(_change(visit, task, pull, known), major=bumps.is_major(pull, commits))
-            visit.proposal.effects.append(effects.Adopt(change))
-        else:
+        if not bumps.is_all_the_bots(pull, commits):
             visit.proposal.remarks.append(f"{repo.full_name}: #{pull.number} has a commit that is not the bot's own")
+        elif (release := bumps.release_of(pull, commits)) in reverted:
+            visit.proposal.remarks.append(f"{repo.full_name}: #{pull.number} is a bump that had to be reverted")
+        else:
+            change = replace(_change(visit, task, release, pull, known), major=bumps.is_major(pull, commits))
+            visit.proposal.effects.append(effects.Adopt(change))
 
 
-def _change(visit: Visit, task: str, pull: Pull, known: Change | None) -> Change:
-    scene, revision = visit.scene, fingerprint(pull.title)
+def _change(visit: Visit, task: str, revision: str, pull: Pull, known: Change | None) -> Change:
+    scene = visit.scene
     if known and known.revision == revision:
         return replace(known.at(pull.head), asks=0, asked_at=None)
     # The bot can move a PR on to a newer release, which has to cool off for itself.

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from loop_engine.gate.settling import red_branch_need
 from loop_engine.model import effects
 from loop_engine.model.hosting import Check, Checks
 from loop_engine.model.state import Landed, Skipped
@@ -14,7 +15,10 @@ _REPAIR = "CI fails on the default branch. Find the cause in the logs and mend i
 def mend(visit: Visit) -> None:
     target, scene = visit.target, visit.scene
     repo, head = target.repo, target.facts.head
-    if target.facts.rollup in ("passed", "none") or not (failures := _failures(visit, head)):
+    need, checks = red_branch_need(repo.key), [] if target.facts.rollup in ("passed", "none") else _checks(visit, head)
+    if not (failures := [check for check in checks if check.state == "failed"]):
+        if all(check.state != "pending" for check in checks):
+            visit.proposal.effects.append(effects.Clear(need.key))
         return
     repair = Task(
         id=fingerprint(repo.key, "red"),
@@ -30,13 +34,13 @@ def mend(visit: Visit) -> None:
     wanted = visit.wants(repair)
     if any(change.repairs for change in visit.changes):
         return
-    if not scene.is_on_offer(repair):
-        visit.raise_need(
-            "default-branch-red", "Its default branch is red, and no fix was found. Changes there wait for yours."
-        )
+    landed, red = scene.control.state.landed.get(repo.key), {check.name for check in failures}
+    # Once a repair has landed and not helped, the cause is out of an agent's reach until the owner acts.
+    in_vain = landed is not None and landed.repairs and bool(red & _named(visit, landed.commit, "failed"))
+    if in_vain or not scene.is_on_offer(repair):
+        visit.proposal.effects.append(effects.Raise(need))
     elif (logs := visit.logs_of(failures)) is not None:
-        landed = scene.control.state.landed.get(repo.key)
-        if landed and _turned_it_red(visit, landed) and visit.wants(revert := _revert(repair, landed, failures)):
+        if landed and _turned_it_red(visit, landed, red) and visit.wants(revert := _revert(repair, landed, failures)):
             visit.proposal.tasks.append(revert)
             why = Skipped(repo.key, landed.source, landed.revision, "reverted", scene.now, landed.url)
             visit.proposal.effects += [effects.Skip(landed.task, why), effects.Remember(repo.key, None)]
@@ -44,20 +48,22 @@ def mend(visit: Visit) -> None:
             visit.proposal.tasks.append(replace(repair, context=logs))
 
 
-def _failures(visit: Visit, commit: str) -> list[Check]:
+def _checks(visit: Visit, commit: str) -> list[Check]:
     repo = visit.target.repo
-    checks = visit.target.forge.checks(repo, None, commit, commit) or Checks()
-    # A scheduled job that fails says nothing about the commit that happens to be at the head.
-    counted = (check for check in checks.failures if check.event in (None, "push"))
-    return [check for check in counted if not {check.name, check.workflow} & set(repo.checks.ignore)]
+    return (visit.target.forge.checks(repo, None, commit, commit) or Checks()).of_the_commit(repo.checks.ignore)
 
 
-def _turned_it_red(visit: Visit, landed: Landed) -> bool:
-    git = visit.target.forge.mirror(visit.target.repo)
-    before = git.commit_at(f"{landed.commit}^")
-    if before is None or not git.is_ancestor(landed.commit, visit.target.facts.head):
-        return False
-    return bool(_failures(visit, landed.commit)) and not _failures(visit, before)
+def _named(visit: Visit, commit: str, state: str) -> set[str]:
+    if not visit.target.forge.mirror(visit.target.repo).is_ancestor(commit, visit.target.facts.head):
+        return set()
+    return {check.name for check in _checks(visit, commit) if check.state == state}
+
+
+def _turned_it_red(visit: Visit, landed: Landed, red: set[str]) -> bool:
+    """A check that is red now failed on our commit, and passed on the one before."""
+    before = visit.target.forge.mirror(visit.target.repo).commit_at(f"{landed.commit}^")
+    broken = red & _named(visit, landed.commit, "failed") if before and not landed.repairs else set()
+    return bool(before and broken and broken & _named(visit, before, "passed"))
 
 
 def _revert(repair: Task, landed: Landed, failures: list[Check]) -> Task:

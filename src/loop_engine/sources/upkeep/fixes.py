@@ -32,7 +32,12 @@ def fix_changes(visit: Visit) -> None:
             # Anything else would hold its replacement just the same.
             broken = red and found <= {"check-failed", "no-merge-right"} and change.task not in _replaced(visit)
         else:
-            broken = (red or "conflict" in found) and not found & {*TAKEN_OVER, "item-changed", "base-rewritten"}
+            broken = (red or "conflict" in found) and not found & {
+                *TAKEN_OVER,
+                "item-changed",
+                "original-taken-over",
+                "base-rewritten",
+            }
         policy = policy_for(visit.scene.control, change.job, visit.target.repo, visit.scene.now)
         if broken and not policy.why_no_writes:
             _fix(visit, change, red)
@@ -56,7 +61,8 @@ def _fix(visit: Visit, change: Change, red: bool) -> None:
     elif wanted:
         pull = target.forge.pull(target.repo, change)
         checks = target.forge.checks(target.repo, pull.branch, change.head, target.facts.head) or Checks()
-        if checks.failures and (logs := visit.logs_of(checks.failures)):
+        failures = [check for check in checks.failures if not check.cut_short]
+        if failures and (logs := visit.logs_of(failures)):
             title = f"{pull.title}, with a fix" if change.kind == "bot" else task.title
             visit.proposal.tasks.append(replace(task, title=title, context=f'The change is "{pull.title}".\n\n{logs}'))
 
@@ -77,7 +83,7 @@ def _task(visit: Visit, change: Change, red: bool) -> Task:
         why=f"CI failed on {change.url}.",
         rules_from=base,
         edits=change.edits,
-        memo={"fixes": change.fixes},
+        memo={"fixes": change.fixes, "red": red},
     )
     if change.kind == "bot":
         return replace(task, goal=_RED_BUMP, base=base, merge_in=change.head, lands="new-change")

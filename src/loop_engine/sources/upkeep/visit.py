@@ -36,19 +36,17 @@ class Visit:
         under_limit = not task.needs_agent or sum(each.needs_agent for each in self.proposal.tasks) < self.limit
         return self.scene.is_on_offer(task) and has_room and under_limit
 
-    def raise_need(self, code: str, text: str, url: str | None = None) -> None:
-        key = self.keep_need(code)
-        self.proposal.effects.append(effects.Raise(Need(key, code, text, self.target.repo.key, url)))
-
-    def keep_need(self, code: str) -> str:
+    def _raise_need(self, code: str, text: str) -> None:
         self.live.add(key := f"{SOURCE}:{self.target.repo.key}:{code}")
-        return key
+        self.proposal.effects.append(effects.Raise(Need(key, code, text, self.target.repo.key)))
 
     def logs_of(self, failures: list[Check]) -> str | None:
         """For the agent. None where the jobs never ran, which is no fault of the code."""
         logs = {check.name: self.target.forge.failure_log(self.target.repo, check) for check in failures[:MOST_LOGS]}
         if any(map(is_billing_refusal, logs.values())):
-            self.raise_need("billing", "GitHub refuses to start its CI. Check the owner's payments and spending limit.")
+            self._raise_need(
+                "billing", "GitHub refuses to start its CI. Check the owner's payments and spending limit."
+            )
             return None
         return "\n\n".join(
             f'The check "{name}" failed:\n\n{fenced(trimmed(log) or "(no log)")}' for name, log in logs.items()
