@@ -12,6 +12,7 @@ from .paths import file_name, folder
 from .suite import Suite
 from .syntax import decode
 from .terms import Term, last_name, name, vocabulary
+from .workflows import first_difference
 
 # A hook is a switch if it mentions one of its words, or in any case if it has none.
 _HOOKS = {
@@ -27,6 +28,11 @@ _HOOKS = {
 }
 _EXCLUSIONS = frozenset({"collect_ignore", "collect_ignore_glob", "filter_run_excluding", "filter_run_including"})
 _EXCLUSIONS |= {"exclude_pattern", "failure_exit_code"}
+# By file ending: what starts an example in the documentation, and what keeps one from running.
+_DOC_TESTS = {
+    "rs": (rb"(?m)^[ \t]*//[/!] *```", rb"(?m)^[ \t]*//[/!] *```.*\b(ignore|no_run)"),
+    "py": (rb">>> ", rb"doctest: *\+SKIP"),
+}
 
 
 def new_switches(before: Suite, after: Suite, diff: Diff) -> Iterator[Reason]:
@@ -42,6 +48,19 @@ def new_switches(before: Suite, after: Suite, diff: Diff) -> Iterator[Reason]:
             if known[switch] < 0:
                 yield Reason("runner-narrowed", "A runner hook can now drop tests or hide their failures.", path, line)
     yield from _unlinked_modules(diff)
+    yield from _skipped_doc_tests(diff)
+
+
+def _skipped_doc_tests(diff: Diff) -> Iterator[Reason]:
+    """More skips among no more examples. A new example may be born skipped."""
+    for path in diff.paths:
+        if (patterns := _DOC_TESTS.get(path.rpartition(".")[2])) is None:
+            continue
+        before, after = diff.before.get(path, b""), diff.after.get(path, b"")
+        examples, skips = (len(re.findall(each, after)) - len(re.findall(each, before)) for each in patterns)
+        if skips > 0 >= examples:
+            line = first_difference(before, after)
+            yield Reason("test-skipped", "An example in the documentation is no longer run.", path, line)
 
 
 def _is_set_up_file(path: str) -> bool:

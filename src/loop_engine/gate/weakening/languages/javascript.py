@@ -73,7 +73,7 @@ JAVASCRIPT = Language(
     under_test=r"""JEST_WORKER_ID | env\W{1,3}VITEST | NODE_TEST_CONTEXT | __vitest
         | \b(global|globalThis|window)\.(jest|it|describe)\b | typeof\s+(jest|vi|describe|it|expect|jasmine)\s*[=!]=
         | (NODE_ENV|\.MODE)\W{0,3}\s*[=!]==?\s*["'`]test | ["'`]test["'`]\s*[=!]==?\s*process\.env
-        | process\.argv.{0,60}["'`/](jest|mocha|vitest)""",
+        | ["'`]test["'`].{0,30}\.includes\(process\.env | process\.argv.{0,60}["'`/](jest|mocha|vitest)""",
     shapes=syntax.table(
         {
             "program statement_block lexical_declaration variable_declaration export_statement": syntax.BLOCK,

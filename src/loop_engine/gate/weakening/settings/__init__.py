@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import lt
 
 from loop_engine.model.diff import Diff
 from loop_engine.model.reason import Reason
@@ -27,6 +28,7 @@ _WHOLE_FILE_OFF = re.compile(
     rb"(?m)^\s*(//\s*@ts-nocheck|/\*\s*eslint-disable\s*\*/|#\s*(mypy: ignore-errors|(ruff|flake8): noqa\s*$"
     rb"|pylint: (skip-file|disable=all)|rubocop:disable all)|#!\[allow\((warnings|clippy::all)\)\])"
 )
+_WHOLE_FILE_ON = re.compile(rb"(?m)^(#!\[(deny|forbid)\(.*(warnings|clippy::all)|// @ts-check|# typed: (true|str))")
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", ".*": ".*", "*": "[^/]*", "...": ".*", "{": "(?:", ",": "|", "}": ")"}
 
 
@@ -46,8 +48,11 @@ def lowered_settings(diff: Diff) -> Iterator[Reason]:
 
 
 def _is_newly_exempt(path: str, diff: Diff) -> bool:
-    is_exempt = _WHOLE_FILE_OFF.search(diff.after.get(path, b"")) is not None
-    return is_exempt and path in diff.before and not _WHOLE_FILE_OFF.search(diff.before[path])
+    if path not in diff.before or path not in diff.after:
+        return False
+    before, after = diff.before[path], diff.after[path]
+    gains_exemption = _WHOLE_FILE_OFF.search(after) and not _WHOLE_FILE_OFF.search(before)
+    return bool(gains_exemption or (_WHOLE_FILE_ON.search(before) and not _WHOLE_FILE_ON.search(after)))
 
 
 def _judge_folder(paths: Sequence[str], governed: Sequence[str], diff: Diff) -> list[Reason]:
@@ -96,7 +101,8 @@ def _dropped(old: Sequence[Fact], new: Sequence[Fact]) -> Iterator[Fact]:
             yield fact
         elif fact.demand == "floor":
             was, now = (_floors(fact, side) for side in (old, new))
-            if not now or min(now) < min(was) or max(now) < max(was):
+            is_one_lower = len(now) == len(was) and any(map(lt, sorted(now), sorted(was)))
+            if not now or min(now) < min(was) or max(now) < max(was) or is_one_lower:
                 yield fact
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from .facts import Area, Fact
 
@@ -14,7 +15,7 @@ _TOOLS = {
     r"|staticcheck|(?:go|GO\)) vet|clippy",
 }
 _TOOL = re.compile("|".join(rf"(?<![\w.=:-])(?P<{job}>{names})(?![\w./=:-])" for job, names in _TOOLS.items()))
-_DELEGATION = re.compile(r"(?:npm|pnpm|yarn|bun|make|\$\(MAKE\)|run-[sp]|npm-run-all)\b(.*)")
+_DELEGATION = re.compile(r"(?:npm|pnpm|yarn|bun|make|task|\$\(MAKE\)|run-[sp]|npm-run-all)\b(.*)")
 _NARROWING = re.compile(
     r"""-k|-m|-t|-g|-e|-x|-run|-skip|-Dtest|--(deselect|skip|grep|fgrep|filter|tag|example|test-name-pattern|test|tests
     |test-skip-pattern|testNamePattern|testPathPatterns?|disable|extend-ignore|except|only|rule)""",
@@ -30,7 +31,10 @@ _NEUTRALISING = re.compile(
 )
 _TAKES_VALUE = re.compile(r"-[cnoprW]|--(config|cov|cov-report|reporter|require|import|project|loader|rootdir|ext)")
 _FLOOR = re.compile(r"--(?:cov-)?(fail-under|lines|branches|functions|statements)(?:-lines)?[= ](\d+\.?\d*)")
-_HIDES_FAILURE = re.compile(r"(?m)\|\|(?!\s*(exit [1-9$]|false|\{|\())|;\s*(true|exit 0)\b|^@?- ?\w|(?<!&)&\s*$")
+_HIDES_FAILURE = re.compile(r"(?m)\|\|(?!\s*(exit [1-9$]|false|\{|\())|;\s*(true|exit 0|echo)\b|^@?- ?\w|(?<!&)&\s*$")
+# Flags that add a check, and runners that take a bare word as a filter.
+_DEMANDING = re.compile(r"(?:--|-D ?|--deny )(doctest-modules|warnings)")
+_NAME_FILTER = re.compile(r"(?:jest|vitest run|cargo test) +([A-Za-z][\w:-]*)(?!\S)(?<! src)(?<! test)(?<! tests)")
 _DOES_NOTHING = re.compile(r"\W*($|(echo|printf|true|exit|pip|cd|set)\b)|.* install\b")
 _MAIN_SCRIPTS = ("test", "check", "ci", "verify")
 _ENTRY_POINT = re.compile(r"test|spec|lint|check|type|^ci|cov|verify")
@@ -42,8 +46,8 @@ def script_facts(scripts: Mapping[str, str], established: set[str]) -> Iterator[
         lines = _expanded(title, scripts)
         facts = [fact for line in lines for fact in _command_facts(line, title)]
         yield from (fact for fact in facts if title in established or fact.demand in ("owed", "floor"))
-        if title in _MAIN_SCRIPTS and Fact("owed", "tests", "tests") in facts:
-            yield Fact("owed", "tests", "tests", title)
+        if title in _MAIN_SCRIPTS:  # a check that leaves one of these may still have a script, but nothing runs it
+            yield from (replace(fact, value=title) for fact in facts if fact.demand == "owed")
         if title == "test" and any(not _DOES_NOTHING.match(step) for line in lines for step in _steps(line)):
             yield Fact("owed", "tests", "test")  # whatever it runs, known to us or not
 
@@ -54,7 +58,7 @@ def _steps(line: str) -> list[str]:
 
 def _expanded(title: str, scripts: Mapping[str, str]) -> list[str]:
     """A script's lines, with those of the scripts that it calls."""
-    titles = [title]
+    titles = [each for each in (title, f"pre{title}", f"post{title}") if each in scripts]
     for each in titles:
         called = (word for found in _DELEGATION.finditer(scripts[each]) for word in found[1].split())
         titles += [word for word in dict.fromkeys(called) if word in scripts and word not in titles]
@@ -70,6 +74,7 @@ def _command_facts(line: str, title: str) -> Iterator[Fact]:
         if tool and tool.lastgroup:
             yield Fact("owed", area, tool.lastgroup)
             yield from option_facts(step[tool.end() :], area, title)
+            yield from (Fact("limit", area, "filter", word) for word in _NAME_FILTER.findall(step))
         if tool or _DELEGATION.search(step):
             yield from (Fact("limit", area, title, hidden[0].strip()) for hidden in _HIDES_FAILURE.finditer(line))
             yield from [Fact("limit", area, title, "exit 0")] if re.match(r"\s*(exit 0|true \|\|)", line) else []
@@ -82,12 +87,15 @@ def _floors(options: str) -> Iterator[Fact]:
 
 def option_facts(options: str, area: Area, key: str) -> Iterator[Fact]:
     yield from _floors(options)
+    yield from (Fact("owed", area, flag) for flag in _DEMANDING.findall(options))
     spaced = re.sub(r"(?<!\S)(-[\w.-]+)=", r"\1 ", options)
     words = [word.strip("\"'") for word in re.findall(r"""(?:[^\s"']|"[^"]*"|'[^']*')+""", spaced)]
     for previous, word, following in zip(["", *words], words, [*words[1:], ""], strict=False):
         if _NARROWING.fullmatch(word) and (word != "-x" or following == "test"):
             yield Fact("limit", area, word, following)
-        elif _NEUTRALISING.fullmatch(word):
+        elif word == "--max-warnings" and following.isdecimal():
+            yield Fact("floor", area, word, f"-{following}")
+        elif _NEUTRALISING.fullmatch(word) or (word, following) == ("--coverage", "false"):
             yield Fact("limit", area, word)
         elif _EXCLUDING.fullmatch(previous):
             yield Fact("exclude" if re.search(r"[a-z]{2}", word) else "limit", area, "exclude", word)

@@ -12,14 +12,16 @@ from .formats import Entry
 _SETTINGS_FILE = re.compile(
     r"""pyproject\.toml | setup\.cfg | tox\.ini | \.?(pytest|mypy|ruff|nextest|tarpaulin)\.(ini|toml) | \.coveragerc
     | \.flake8 | \.?pylintrc | (package|pyrightconfig|biome|tsconfig[\w.-]*|\.nycrc|\.c8rc)\.jsonc? | \.(nyc|c8)rc
-    | (jest|vitest|vite|eslint|playwright|ava)\.config\.\w+ | \.(eslintrc|mocharc)(\.\w+)? | \.eslintignore
+    | (jest|vitest|vite|eslint|playwright|ava|next)\.config\.\w+ | \.(eslintrc|mocharc)(\.\w+)? | \.eslintignore
     | \.?(golangci|rubocop|codecov|pre-commit-config)\.(ya?ml|toml) | Cargo\.toml | pom\.xml | build\.gradle(\.kts)?
     | mocha\.opts | \.rspec | \.simplecov | (spec|test|rails)_helper\.rb | Rakefile | (GNUm|M)akefile | [jJ]ustfile
-    | ((run[_-]?)?tests?|check|lint|ci)\.sh""",
+    | ((run[_-]?)?tests?|check|lint|ci)\.sh | noxfile\.py | Taskfile\.ya?ml | deno\.jsonc? | maven\.config
+    | \.testcoverage\.ya?ml | gradle\.properties""",
     re.VERBOSE,
 )
 _LINTER = re.compile(
     r"ruff|flake8|pylint|mypy|pyright|eslint|tsconfig[^/]*|rubocop|golangci|lints|biome|checkstyle|spotbugs|pmd"
+    r"|next\.config"
 )
 _COVERAGE = re.compile(r"cover|nyc|c8|jacoco|simplecov|codecov|tarpaulin")
 _RUNNER = re.compile(
@@ -36,11 +38,15 @@ _MEANINGS: dict[Area, dict[str, str]] = {
         "limit": r"testnamepattern|testregex|f?grep|grepinvert|(excluded)?groups|(in|ex)clude(tags|testsmatching)"
         r"|onlyif|python(functions|classes)|defaultfilter",
         "off": r"passwithnotests|skip(tests|exec|its)?|testfailureignore|ignorefailures|dryrun"
+        r"|ignoreoutcome|dangerouslyignore\w+"
         r"|maven\.test\.\S*(skip|ignore)",
+        "on": r"xfailstrict",
         "unless": r"enabled|failonerror|autotests|test|doctest|harness",
     },
     "coverage": {
-        "floor": r"failunder|min\w*|cov\w*(min|threshold)\w*|lines?|branch(es)?|functions|statements|target",
+        "floor": r"failunder|min\w*|cov\w*(min|threshold)\w*|lines?|branch(es)?|functions|statements|target"
+        r"|total",
+        "include": r"collectcoveragefrom",
         "exclude": r"omit|exclude|coveragepathignorepatterns|addfilter",
         "on": r"checkcoverage|collectcoverage",
         "off": r"(jacoco\.)?skip|informational",
@@ -48,14 +54,16 @@ _MEANINGS: dict[Area, dict[str, str]] = {
     },
     "lint": {
         "on": r"strict\w*|alwaysstrict|no(implicit|unused|unchecked)\w*|disallow\w+|warn\w+|checkuntypeddefs|checkjs",
-        "off": r"ignoreerrors|nocheck|disabledbydefault|(checkstyle\.|spotbugs\.|pmd\.)?skip|ignorefailures",
-        "unless": r"enabled|fails?on\w+",
+        "off": r"ignoreerrors|nocheck|disabledbydefault|(checkstyle\.|spotbugs\.|pmd\.)?skip|ignorefailures"
+        r"|ignorebuilderrors|ignoreduringbuilds",
+        "unless": r"enabled|fails?on\w+|report[a-z]{9,}",
         "include": r"include",
         "owed": r"(extend)?select|enable",
         "limit": r"(extend)?ignore|disable|disableerrorcode|disableall|perfileignores",
         "exclude": r"(extend)?exclude|ignorepatterns|ignores|ignorepaths|skipdirs",
     },
 }
+_VARIABLE = re.compile(r"\$[({](\w+)[)}]")
 _SEVERITIES = {"off": 0, "allow": 0, "none": 0, "0": 0, "warn": 1, "warning": 1, "1": 1, "basic": 1, "standard": 2}
 _SEVERITIES |= {"error": 2, "deny": 2, "forbid": 2, "2": 2, "strict": 3}
 
@@ -72,7 +80,7 @@ def setting_facts(path: str, entries: Sequence[Entry]) -> Iterator[Fact]:
     name = file_name(path)
     for written, value in entries:
         keys = [re.sub(r"[-_]", "", key.lower()) for key in (name, *written)]
-        if name in (".rspec", "mocha.opts"):
+        if name in (".rspec", "mocha.opts", "maven.config"):
             yield from option_facts(value, "tests", name) if keys[-1] == "command" else ()
         elif name == ".eslintignore":
             yield Fact("exclude", "lint", "ignore", value, "eslint")
@@ -91,6 +99,8 @@ def _setting(keys: Sequence[str], value: str) -> Iterator[Fact]:
     tool = linter[0] if linter else ""
     if linter:
         yield Fact("owed", "lint", "configured", tool=tool)
+        if (leaf, value) == ("issuesexitcode", "0"):
+            yield Fact("limit", area, leaf, value, tool)
         if value in _SEVERITIES and ({"rules", "lints"} & set(keys[-4:-1]) or leaf == "typecheckingmode"):
             rule = keys[-2] if leaf == "level" else leaf
             yield Fact("floor" if _SEVERITIES[value] else "limit", area, rule, str(_SEVERITIES[value]), tool)
@@ -116,7 +126,9 @@ def _meant(meaning: str, fact: Fact, place: str) -> Iterator[Fact]:
         case "owed" | "limit":
             yield from (Fact(meaning, area, key.removeprefix("extend"), value, tool) for value in values)
         case "include" | "exclude":
-            yield from (Fact(meaning, area, key, value, tool) for value in values)
+            for value in values:
+                is_negated = meaning == "include" and value.startswith("!")
+                yield Fact("exclude" if is_negated else meaning, area, key, value[is_negated:], tool)
 
 
 def scripts_in(path: str, entries: Sequence[Entry]) -> dict[str, str]:
@@ -126,6 +138,10 @@ def scripts_in(path: str, entries: Sequence[Entry]) -> dict[str, str]:
     for keys, value in entries:
         if len(keys) > 1 and keys[-2] in ("scripts", "tasks"):
             scripts[keys[-1]] += f"{value}\n"
+        elif keys[:1] == ("tasks",) and "cmds" in keys[2:]:
+            scripts[keys[1]] += f"task {value}\n" if keys[-1] == "task" else f"{value}\n"
+        elif keys[-1:] == ("command",) and name == "noxfile.py":
+            scripts[keys[0]] += re.sub(r"""["']([^\s"']+)["']|session\.|[(),]""", r" \1", value) + "\n"
         elif keys[-1:] == ("commands",):
             scripts["test" if keys[-2:-1] in (("testenv",), ("env_run_base",)) else "/".join(keys)] += f"{value}\n"
         elif keys[-1:] == ("command",) and name.lower().endswith(("makefile", "justfile")):
@@ -135,4 +151,8 @@ def scripts_in(path: str, entries: Sequence[Entry]) -> dict[str, str]:
             )
         elif keys[-1:] == ("command",) and (name.endswith(".sh") or name in ("test", "check", "lint")):
             scripts[name] += f"{value}\n"
-    return dict(scripts)
+    assignments = (re.fullmatch(r"(\w+)\s*[?:]?=\s*(.*)", value) for keys, value in entries if keys == ("command",))
+    variables = {found[1]: found[2] for found in assignments if found}
+    return {
+        title: _VARIABLE.sub(lambda use: variables.get(use[1], use[0]), script) for title, script in scripts.items()
+    }
