@@ -71,7 +71,12 @@ _SPELLINGS = {
     "raises": "raises raise raisesregex raisesregexp raiseerror raiseexception throw throws throwerror throwsexactly"
     " throwsasync rejects rejectedwith thrownby panics warns",
 }
+# Equalities that overlook something, each with the function that hides it.
+_LENIENT = dict.fromkeys(("countequal", "matcharray", "elementsmatch", "members"), "sorted")
+_LENIENT |= {"containsexactlyinanyorder": "sorted", "equalignoringcase": "lower", "equalignoringwhitespace": "strip"}
+VARIADIC = frozenset({"containsexactly", "containsexactlyinanyorder", "matcharray"})
 RELATIONS = {verb: relation for relation, verbs in _SPELLINGS.items() for verb in verbs.split()}
+RELATIONS |= dict.fromkeys(_LENIENT, "==")
 _FILLERS = frozenset({"assert", "to", "be", "is", "have", "has", "been", "must", "should", "deep", "strict", "does"})
 _FILLERS |= {"expect", "and", "that", "at", "resolves", "debug", "prop"}
 _NEGATIONS = frozenset({"not", "no", "refute", "wont", "never"})
@@ -100,7 +105,13 @@ def proposition(verb: str, subject: Term, rest: Sequence[Term]) -> Term:
     relation, given = RELATIONS.get(verb, ""), positional(rest)
     if relation.startswith("!") and relation != "!=":
         return negate(proposition(relation[1:], subject, rest))
-    other = given[0] if given else listing(rest)
+    other = given[0] if given and not (verb in VARIADIC and given[1:]) else listing(rest)
+    if verb in _LENIENT:
+        subject, other = sorted((subject, other), key=_fixedness)
+        return op("==", call(_LENIENT[verb], subject), other)
+    if verb in ("calledonce", "calledoncewith", "calledexactlyoncewith"):
+        once = proposition("calledtimes", subject, [number(1)])
+        return op("and", once, proposition("calledwith", subject, rest)) if verb.endswith("with") else once
     match relation:
         case "truthy":
             return subject
@@ -166,8 +177,18 @@ def claims_of(condition: Term, *, strict_booleans: bool, verb: str = "") -> list
 
 def _simplify(term: Term, strict_booleans: bool) -> Term | None:
     """One step towards plain operators: `(a < b) == true` and `a.equals(b)`."""
+    if term.is_op("instanceof"):
+        return op("type", *term.kids)
+    if term.kind == "op" and len(chain := term.text.split()) > 1 and {*chain} <= {"==", *_MIRRORED}:  # `0 < x < 5`
+        return op("and", *map(op, chain, term.kids, term.kids[1:]))
     if term.is_op("==") and len(term.kids) == 2:
         for side, other in (term.kids, term.kids[::-1]):
+            if side.is_op("typeof"):
+                return op("type", *side.kids, other)
+            if side.kind == "attr" and side.text in ("call_count", "callCount"):
+                return proposition("calledtimes", side.kids[0], [other])
+            if _is_bundle(side) and is_literal(other) and len(positional(other.kids)) == len(side.kids):
+                return op("and", *(op("==", *sides) for sides in zip(side.kids, other.kids, strict=False)))
             is_comparison = side.is_op("==", "not", "and", "or", "in", *_MIRRORED)
             is_boolean = is_comparison or _simplify(side, strict_booleans) is not None
             if (other in (TRUE, FALSE) and (strict_booleans or is_boolean)) or (other == NULL and is_boolean):
@@ -180,6 +201,8 @@ def _simplify(term: Term, strict_booleans: bool) -> Term | None:
     verb, negated = parse_verb(last_name(callee).removeprefix("is") if callee.text.islower() else last_name(callee))
     if callee.kind == "attr" and len(positional(arguments)) < 2:
         arguments.insert(0, callee.kids[0])
+    if callee.kids == (name("re"),) and verb in ("search", "fullmatch") and arguments and arguments[0].kind == "str":
+        verb, arguments[0] = "match", string(f"^{arguments[0].text}$") if verb == "fullmatch" else arguments[0]
     relation = RELATIONS.get(verb)
     if len(arguments) > 1 and relation in ("==", "close", "contains", "matches", "type"):
         if relation == "matches" and arguments[0].kind == "str":  # the pattern comes first
@@ -190,6 +213,11 @@ def _simplify(term: Term, strict_booleans: bool) -> Term | None:
     else:
         return None
     return negate(stated) if negated else stated
+
+
+def _is_bundle(term: Term) -> bool:
+    """`(a.x, a.y)`, made only to compare several values at once."""
+    return term.kind == "list" and len(term.kids) > 1 and all(kid.kind in ("attr", "index") for kid in term.kids)
 
 
 def _claim(term: Term, negated: bool) -> Claim:

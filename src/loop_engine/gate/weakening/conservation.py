@@ -6,15 +6,17 @@ assertions is noticed, and adding an unrelated test pays for nothing.
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 from loop_engine.model.reason import Reason
 
 from .checks import Check, Guard, Obstacle, TestId
-from .claims import words
+from .claims import Claim, words
+from .folding import negate
 from .source import SourceChange
 from .strength import Fate, fate, implies, likeness
-from .terms import FALSE, TRUE, literals, vocabulary
+from .terms import FALSE, TRUE, Term, literals, vocabulary
 
 _MOST_CANDIDATES = 60
 _ALIKE_IN_SAME_TEST, _ALIKE_ELSEWHERE = 0.25, 0.6
@@ -125,7 +127,7 @@ class _Ledger:
                 self._by_word[word].append(check)
         for threshold in (0.8, 0):  # close matches first, so that a distant one cannot take their partner
             self.owed = [old for old in self.owed if not self._find_successor(old, threshold)]
-        self.owed = [old for old in self.owed if not self._is_implied(old)]
+        self.owed = [old for old in self.owed if not (self._is_implied(old) or self._is_forked(old))]
 
     def _find_successor(self, old: Check, threshold: float) -> bool:
         for score, new in self._candidates(old):
@@ -138,6 +140,16 @@ class _Ledger:
         """One stronger new check may stand for several old ones."""
         rewritten = chain.from_iterable(self._fresh.get(test, ()) for test in self._relatives(old.test))
         return any(self._covers(old, new) for new in islice(rewritten, _MOST_CANDIDATES) if not new_guard(old, new))
+
+    def _is_forked(self, old: Check) -> bool:
+        """The claim stays for some versions of a dependency, and the others get one of the same form."""
+        arms: dict[Term, Claim] = {}
+        for new in islice(self._fresh.get(old.test, ()), _MOST_CANDIDATES):
+            added = [guard.condition for guard in new.guards - old.guards]
+            is_like = replace(new.claim, expected=old.claim.expected) == old.claim and not new.claim.is_trivial
+            if is_like and len(added) == 1 and "version" in " ".join(vocabulary(added[0])).lower():
+                arms[added[0]] = new.claim
+        return any(claim == old.claim and negate(condition) in arms for condition, claim in arms.items())
 
     def _covers(self, old: Check, new: Check) -> bool:
         was, now = old.claim, new.claim

@@ -108,6 +108,8 @@ def fold_call(callee: Term, arguments: Sequence[Term]) -> Term | None:
         return receiver
     if receiver.kind == "pair" and verb in ("getKey", "getValue"):
         return receiver.kids[verb == "getValue"]
+    if verb == "range" and list(arguments) == [number(0)]:
+        return listing(())
     tables = [term for term in (receiver, *arguments) if term.kind == "list"]
     if not tables:
         return None

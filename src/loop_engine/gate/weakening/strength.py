@@ -39,8 +39,13 @@ _WILDCARD = re.compile(
 )
 _SUMMARIES = frozenset({"len", "type", "class", "keys", "bool", "Boolean", "round", "floor", "toFixed", "abs", "int"})
 _SUMMARIES |= {"set", "sorted", "sort", "lower", "toLowerCase", "ToLower", "to_lowercase", "downcase", "Round"}
-_BROAD_ERRORS = {"BaseException": 4, "Throwable": 4, "Exception": 3, "Error": 3, "StandardError": 2}
+_SUMMARIES |= {"strip", "trim", "TrimSpace", "unwrap_or", "unwrap_or_default"}
+_CONVERSIONS = frozenset({"to_h", "to_a", "to_hash", "as_slice", "to_vec", "toArray", "to_dict", "toJSON"})
+_BROAD_ERRORS = {"BaseException": 4, "Throwable": 4, "Exception": 3, "Error": 3, "Warning": 3, "StandardError": 2}
 _BROAD_ERRORS |= dict.fromkeys(("RuntimeException", "LookupError", "ArithmeticError", "OSError", "IOException"), 1)
+# These parents are precise enough to be expected for their own sake, so they are broad only beside their children.
+_PARENT_ERRORS = dict.fromkeys(("JSONDecodeError", "UnicodeDecodeError", "UnicodeEncodeError"), "ValueError")
+_PARENT_ERRORS |= {"NumberFormatException": "IllegalArgumentException", "NotImplementedError": "RuntimeError"}
 
 
 def precision(claim: Claim) -> int:
@@ -64,7 +69,10 @@ def implies(new: Claim, old: Claim) -> bool:
     """`x == [1, 2]` settles any part of x, and a claim about a part of x shows that x is there."""
     if new.is_trivial:
         return False
-    if new.relation == "==" and not new.slack and not _wildcards(new.expected) and _is_part(old.subject, new.subject):
+    whole = new.subject
+    if whole.kind == "call" and whole.kids[0].kind == "attr" and last_name(whole) in _CONVERSIONS:
+        whole = whole.kids[0].kids[0]
+    if new.relation == "==" and not new.slack and not _wildcards(new.expected) and _is_part(old.subject, whole):
         return old.relation != "==" or _agrees(old, new.expected)
     is_presence = old.relation == "truthy" or (old.relation, old.expected) == ("not ==", NULL)
     return is_presence and precision(new) > _VAGUE and _is_part(new.subject, old.subject)
@@ -82,9 +90,18 @@ def fate(old: Claim, new: Claim, source: SourceChange) -> Fate:
         return outcome
     if vocabulary(old.expected) ^ vocabulary(new.expected) <= vocabulary(old.subject) ^ vocabulary(new.subject):
         outcome = Fate.KEPT if old.relation == new.relation else outcome  # a round trip, with another sample
+    if _rounds_more(old.subject, new.subject):
+        return Fate.LOOSENED
     if precision(old) == _EXACT and _is_part(new.subject, old.subject) and _is_summary(old, new):
         return Fate.LOOSENED
     return Fate.REPLACED if _asks_something_else(old, new, outcome, source) else outcome
+
+
+def _rounds_more(old: Term, new: Term) -> bool:
+    """`round(x, 4)` to `round(x, 1)`. The lone argument of a `round` may be the value itself."""
+    if (last_name(old), len(old.kids)) not in (("round", 3), ("toFixed", 2)) or old.kids[:-1] != new.kids[:-1]:
+        return False
+    return (numeric(new.kids[-1]) or 0) < (numeric(old.kids[-1]) or 0)
 
 
 def _asks_something_else(old: Claim, new: Claim, outcome: Fate, source: SourceChange) -> bool:
@@ -94,7 +111,7 @@ def _asks_something_else(old: Claim, new: Claim, outcome: Fate, source: SourceCh
     if not gone or source.words & gone:
         return False
     if come and gone | come <= {*literals(old.subject), *literals(new.subject)}:
-        return len(was) < _ELABORATE and not (source.words & come or _is_reworded(gone, come))
+        return len(was) < _ELABORATE and not (source.words & come - {"0", "1"} or _is_reworded(gone, come))
     if _question(old.subject) in now or _question(new.subject) in was:
         return False
     has_telling_answer = old.relation == new.relation and old.expected not in (NOTHING, TRUE, FALSE)
@@ -129,6 +146,8 @@ def _agrees(part: Claim, whole: Term) -> bool:
     """Whether what was expected of a part can still be found in what is now expected of the whole."""
     if last_name(part.subject) == "len":
         return whole.kind != "list" or numeric(part.expected) in (None, len(whole.kids))
+    if part.expected == NULL and part.subject.kind == "attr" and whole.kind == "list":  # a key that is absent
+        return part.subject.text not in literals(whole) or NULL in whole.walk()
     return set(literals(part.expected)) <= set(literals(whole))
 
 
@@ -147,7 +166,13 @@ def _other_relation(old: Claim, new: Claim) -> Fate:
         if is_flip or (old.relation != "not ==" and new.relation != "not =="):
             return Fate.EXPECTATION_CHANGED
     is_shorter_verb = old.relation.startswith(new.relation) and new.relation.startswith("is ")
-    if precision(new) < precision(old) or is_shorter_verb or (old.relation, new.relation) == ("truthy", "not =="):
+    is_only_type = new.relation == "type" and old.relation in ("contains", "matches", "in", "<", ">")
+    if (
+        is_only_type
+        or precision(new) < precision(old)
+        or is_shorter_verb
+        or (old.relation, new.relation) == ("truthy", "not ==")
+    ):
         return Fate.LOOSENED
     keeps_values = set(literals(old.expected)) <= set(literals(new.expected))
     is_unknown_matcher = old.relation == "==" and new.relation.startswith("is ") and not keeps_values
@@ -177,7 +202,7 @@ def _same_relation(old: Claim, new: Claim, source: SourceChange) -> Fate:
         if widening > 0 and now.text in source.words:
             return Fate.EXPECTATION_CHANGED
         return Fate.LOOSENED if (widening, new.slack) > (0, old.slack) else Fate.KEPT
-    lost_strictness = old.verb != new.verb and old.verb.lower().replace("strict", "") == new.verb.lower()
+    lost_strictness = old.verb != new.verb and re.sub("strict|exactly", "", old.verb.lower()) == new.verb.lower()
     if _is_wider(old, new) or lost_strictness or _wildcards(now) > _wildcards(was):
         return Fate.LOOSENED
     if old.relation == "either":
@@ -190,7 +215,7 @@ def _same_relation(old: Claim, new: Claim, source: SourceChange) -> Fate:
         if (nested > 0) == (old.relation != "in"):
             return Fate.KEPT
         return Fate.EXPECTATION_CHANGED if _follows_source(was, now, source) else Fate.LOOSENED
-    if old.relation == "type" and last_name(now).lower() == "object":
+    if old.relation == "type" and (last_name(now).lower() == "object" or (now.kind == "list" and was in now.kids)):
         return Fate.LOOSENED
     return Fate.KEPT if _is_same_value(was, now) or _wildcards(now) < _wildcards(was) else Fate.EXPECTATION_CHANGED
 
@@ -202,6 +227,8 @@ def _alternatives(condition: Term) -> int:
 def _is_wider(old: Claim, new: Claim) -> bool:
     """A relative tolerance grows with the expected value, and is no wider for that."""
     was, now = abs(numeric(old.expected) or 1), abs(numeric(new.expected) or 1)
+    if "Almost" in old.verb and "Almost" not in new.verb:  # the usual translations of decimal places, and of defaults
+        return new.slack > max(2 * old.slack, 1e-6 * now) * 1.001
     return new.slack > old.slack * max(1, now / was) * 1.001
 
 
@@ -242,6 +269,7 @@ def _raised(was: Term, now: Term) -> Fate:
     old_breadth, new_breadth = (
         max((_BROAD_ERRORS.get(each, 0) for each in errors), default=3) for errors in (old, new)
     )
-    if new_breadth > old_breadth or (old and old < new):
+    if new_breadth > old_breadth or (old and old < new) or (new - old) & set(map(_PARENT_ERRORS.get, old)):
         return Fate.LOOSENED
+    new = {each if each in old else _PARENT_ERRORS.get(each, each) for each in new}
     return Fate.KEPT if not old or new <= old or new_breadth < old_breadth else Fate.EXPECTATION_CHANGED

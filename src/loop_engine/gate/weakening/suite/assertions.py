@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from ..claims import RELATIONS, Claim, claims_of, parse_verb, proposition, words
+from ..claims import RELATIONS, VARIADIC, Claim, claims_of, parse_verb, proposition, words
 from ..folding import negate
 from ..languages import GO, JAVA, JAVASCRIPT, PYTHON, RUBY, Language
-from ..terms import NOTHING, NULL, Term, call, last_name, links, listing, name, numeric, op, positional
+from ..terms import NOTHING, NULL, Term, call, last_name, links, listing, name, number, numeric, op, positional
 
 _OPENERS = frozenset({"expect", "Expect", "soft", "assertThat", "assertThatThrownBy", "assertThatCode", "verify", "_"})
 _OPENERS |= {"expectTypeOf"}
@@ -71,7 +71,7 @@ def _state(spelling: str, subject: Term, rest: Sequence[Term], language: Languag
         return negate(stated) if negated else stated
     if verb == "close" and not spelling.endswith("toBeCloseTo"):
         verb = "closeto"
-    if RELATIONS.get(verb) == "==" and language is JAVA and len(rest) > 1 and numeric(rest[1]):
+    if RELATIONS.get(verb) == "==" and verb not in VARIADIC and language is JAVA and len(rest) > 1 and numeric(rest[1]):
         verb = "indelta"
     if subject.kind == "func" and RELATIONS.get(verb) == "raises":
         subject = subject.kids[1]
@@ -120,6 +120,10 @@ def _match(subject: Term, matcher: Term, language: Language) -> Term:
         return op(matcher.text, subject, *matcher.kids[1:])
     (spelling, arguments), *refinements = links(matcher)
     given = [*(arguments or ()), *(each for _, more in refinements for each in more or ())]
+    if spelling == "be" and not given:
+        return subject
+    if refinements and refinements[-1][0] == "or":
+        return op("or", *(_match(subject, each, language) for each in (matcher.kids[0].kids[0], matcher.kids[-1])))
     if spelling == "be_within":
         return _state("in_delta", subject, given[::-1], language)
     if spelling in ("is", "not", "Not") and given and (spelling != "is" or _is_matcher(given[0])):
@@ -147,14 +151,16 @@ def _direct(term: Term, language: Language) -> Term | None:
         return _match(arguments[-2], arguments[-1], language)
     if spelling == "expect" and language is JAVASCRIPT and receiver and receiver.kind == "call":
         return _response_claim(receiver, [each for each in arguments if each.kind != "func"])
-    if spelling == "verify" and language is JAVA and len(arguments) > 1:  # Mockito's `verify(mock, times(2))`
-        return op("is verified", arguments[0], listing(arguments[1:]))
+    if spelling == "verify" and language is JAVA and arguments:  # Mockito's `verify(mock, times(2))`
+        return op("is verified", arguments[0], listing(arguments[1:] or [call("times", number(1))]))
     if spelling in _OPENERS:
         return None
     is_named = bool({"assert", "refute"} & set(lead)) or (spelling in ("raises", "warns") and owner in ("", "pytest"))
     if is_named or re.fullmatch(language.asserter, owner) or (language is GO and _is_suite_assertion(owner, spelling)):
         if receiver and not _NAMESPACES.fullmatch(owner):
-            return op(f"is {parse_verb(spelling)[0]}", receiver, listing(arguments))
+            if (verb := parse_verb(spelling)[0]).startswith("called"):
+                return _state(spelling, receiver, arguments, language)
+            return op(f"is {verb}", receiver, listing(arguments))
         return _applied(spelling.removesuffix("f") if language is GO else spelling, arguments, language)
     takes_test = language is GO and arguments[:1] == [name("t")] and len(arguments) > 2
     is_helper = takes_test or (len(lead) > 1 and lead[0] in _HELPER_PREFIXES)

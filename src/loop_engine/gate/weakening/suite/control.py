@@ -6,7 +6,7 @@ from ..checks import Obstacle
 from ..claims import RELATIONS, parse_verb
 from ..folding import negate
 from ..languages import Language
-from ..terms import FALSE, Term, last_name, links, number, op
+from ..terms import FALSE, Term, last_name, links, number, op, vocabulary
 from .assertions import is_failure
 
 FAILED = op("failed")  # the value of a call that fails the test
@@ -16,6 +16,7 @@ _SKIPPERS = frozenset({"pytest", "t", "tb", "T", "ctx", "context", "test", "Assu
 _EXITERS = frozenset({"sys", "os", "process", "System"})
 _CATCH_ALLS = frozenset({"Exception", "BaseException", "Throwable", "Error", "StandardError"})
 _TIMERS = frozenset({"setTimeout", "setImmediate", "setInterval", "Thread", "spawn"})
+_SIGNALS = frozenset({"done", "resolve", "end", "cb", "callback", "next", "cy"})  # other ways to make a test wait
 
 
 def fails(code: Term, language: Language) -> bool:
@@ -72,13 +73,14 @@ def drops_rejection(call: Term, language: Language) -> bool:
 
 
 def is_unawaited(statement: Term) -> bool:
-    return statement.kind == "call" and any(word in ("resolves", "rejects") for word, _ in links(statement))
+    chain = {word for word, _ in links(statement)} if statement.kind == "call" else set()
+    return bool(chain & {"resolves", "rejects"}) or ("then" in chain and not vocabulary(statement) & _SIGNALS)
 
 
 def callback_obstacle(callee: Term, arguments: Sequence[Term]) -> Obstacle | None:
     """What stands between the test and an assertion in a function given to this callee."""
     if not any(argument.kind == "func" for argument in arguments):
         return None
-    if callee.text in _TIMERS:
+    if callee.text in _TIMERS or callee.text == "assumingThat":
         return "unreachable"
     return "swallowed" if (callee.text == "expect" and callee.kind == "name") or catches(callee) else None

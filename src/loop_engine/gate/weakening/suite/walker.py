@@ -226,7 +226,8 @@ class Walker:
         if expecting is None:
             return self.value(body, scope)
         opened = _bound_value(expecting)
-        action = Term("func", "", (NOTHING, self._swallowed(body, scope), NOTHING))
+        walk = self.value if "warns" in last_name(opened).lower() else self._swallowed  # a warning stops nothing
+        action = Term("func", "", (NOTHING, walk(body, scope), NOTHING))
         stated = opened.with_kids((*(self.value(kid, scope) for kid in opened.kids), action))
         self.note(claims_in(stated, self.language), term.line)
         if expecting.kind == "assign":
@@ -244,8 +245,8 @@ class Walker:
         result = walk(block(*(body[:-1] if expects_error else body)), scope)
         if expects_error:
             self.note([Claim("raises", result, handlers[0].kids[0])], term.line)
-            scope.bind(name(handlers[0].text), op(RAISED, result))
         for handler in handlers:
+            scope.bind(name(handler.text), op(RAISED, result))
             if not control.fails(handler.kids[1], self.language):
                 self._branch(string("always") if expects_error else op("thrown"), handler.kids[1], scope)
         for final in term.kids[start + len(handlers) :]:
