@@ -239,7 +239,7 @@ def _wildcards(term: Term) -> int:
 def _follows_source(was: Term, now: Term, source: SourceChange) -> bool:
     """Whether the words that an expected text lost or gained are ones that the source lost or gained."""
     old, new = (set(re.findall(r"\w+", " ".join(literals(term)))) for term in (was, now))
-    return bool(old & new) and old ^ new <= source.words
+    return bool(old & new) and old != new and old ^ new <= source.words
 
 
 def _nesting(was: Term, now: Term) -> int:
