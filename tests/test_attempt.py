@@ -130,9 +130,8 @@ def test_hidden_paths_reach_no_agent_by_checkout_history_or_feedback(fleet, bwra
     shop = fleet.add_repo(files={"old-name": "MARKER\n", "check.sh": check}, hide_paths=["private/**"])
     shop.commit({"old-name": None, "private/names": "MARKER\n"})
     look = f"cat; cat private/* {shop.path}/HEAD; git log --all -p; git cat-file --batch-all-objects --batch"
-    fleet.add_job(
-        f"( {look} ) 2>&1 | tr -d '\\0' >> seen; if grep -q bad value.txt; then echo new; else echo bad; fi > v; mv v value.txt"
-    )
+    edit = "if grep -q bad value.txt; then echo new; else echo bad; fi > v; mv v value.txt"
+    fleet.add_job(f"( {look} ) 2>&1 | tr -d '\\0' >> seen; {edit}")
     assert attempts(fleet.run()) == ["verify-failed", None]
     assert "Your last attempt failed" in shop.read("seen")
     assert "MARKER" not in shop.read("seen")
