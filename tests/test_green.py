@@ -262,3 +262,12 @@ def test_a_red_base_is_raised_even_with_no_upkeep_job_and_cleared_by_the_merge(o
     assert "default-branch-red" in [need["code"] for need in pr.fleet.needs]
     pr.green()
     assert (pr.settle("2026-06-04"), pr.fleet.needs) == ([], [])
+
+
+def test_our_own_push_is_not_taken_for_a_strangers_while_github_still_shows_the_old_head(opened):
+    pr = opened(ci="true", ci_paused=True)
+    old = pr.pull.head
+    pr.shop.commit({"other": ""})
+    pr.settle()
+    pr.pull.head = old
+    assert pr.settle() == ["check-pending", "check-pending", "not-mergeable-yet"]

@@ -80,10 +80,8 @@ def _alarms(facts: Facts, change: Change, news: list[Reason]) -> Iterator[Effect
     def need(key: str, code: str, text: str) -> Effect:
         return effects.Raise(Need(key, code, text, change.repo, change.url))
 
-    why, fix = (
-        " ".join(each.text for each in (news or change.reasons)[:5]),
-        "Mend the cause, or merge or close it yourself.",
-    )
+    why = " ".join(each.text for each in (news or change.reasons)[:5])
+    fix = "Mend the cause, or merge or close it yourself."
     waited = facts.now - (change.waiting_since or facts.now)
     if news:
         yield need(change.need_key, "held", f"A change by {change.job} is held. {why} {fix}")

@@ -34,7 +34,7 @@ class GitHubForge:
         return self._survey.of(repo).name
 
     def _path(self, repo: Repo) -> str:
-        return f"/repos/{self._survey.of(repo).name}"
+        return f"/repos/{self._name(repo)}"
 
     def refresh(self, repo: Repo) -> None:
         self._survey.forget(repo)
@@ -56,7 +56,7 @@ class GitHubForge:
         )
 
     def origin(self, repo: Repo) -> str | None:
-        return self.api.host.clone_url(self._survey.of(repo).name) if self.facts(repo).public else None
+        return self.api.host.clone_url(self._name(repo)) if self.facts(repo).public else None
 
     def mirror(self, repo: Repo) -> Git:
         self._over_git(repo, "fetch", ("--no-tags", "--prune"), (BRANCHES, TAGS))
@@ -72,7 +72,7 @@ class GitHubForge:
         self.refresh(repo)
 
     def _over_git(self, repo: Repo, verb: str, options: Sequence[str], refspecs: Sequence[str]) -> None:
-        name, login = self._survey.of(repo).name, self.api.login
+        name, login = self._name(repo), self.api.login
         owner, git = name.partition("/")[0], mirror_of(repo, self._scratch)
         for number in range(TRIES):
             env = self.api.host.git_env(login.token(owner), os.environ) if login else {}
@@ -110,10 +110,10 @@ class GitHubForge:
         return runs.failure_log(self.api, self._name(repo), check)
 
     def checks(self, repo: Repo, branch: str | None, head: str, base: str) -> Checks | None:
-        return read_checks(self.api, self._survey.of(repo).name, head)
+        return read_checks(self.api, self._name(repo), head)
 
     def open(self, repo: Repo, change: Change, title: str, body: str) -> Pull:
-        name, path = self._survey.of(repo).name, f"{self._path(repo)}/pulls"
+        name, path = self._name(repo), f"{self._path(repo)}/pulls"
 
         def look() -> Any:
             listed = self.api.pages(path, head=f"{name.partition('/')[0]}:{change.branch}", state="all")
