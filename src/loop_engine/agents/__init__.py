@@ -27,3 +27,22 @@ def secrets_in(env: Mapping[str, str]) -> tuple[str, ...]:
     """The values of every secret that this process holds."""
     names = (*(name for cli in CLIS.values() for name in cli.SECRETS), *secrets.CONFIDENTIAL)
     return tuple(filter(None, map(env.get, names)))
+
+
+def secret_names(job: Job, settings: Settings) -> tuple[str, ...]:
+    """Every variable that could hold a key for the job's builders and judges."""
+    return tuple(dict.fromkeys(name for agent in chain_of(job, settings) for name in CLIS[agent.cli].SECRETS))
+
+
+def keys_present(env: Mapping[str, str]) -> frozenset[str]:
+    """The names of the secrets that are set. On Actions plan is told the names, and holds no key."""
+    return frozenset({name for name, value in env.items() if value.strip()} | set(env.get(secrets.KEYS, "").split()))
+
+
+def builders(job: Job, settings: Settings, keys: frozenset[str]) -> tuple[Agent, ...]:
+    return chain_of(job, settings)
+
+
+def judges(job: Job, settings: Settings, keys: frozenset[str]) -> tuple[Agent, ...]:
+    names = (job.judge or BUILT_IN) if "judge" in job.steps else ()
+    return tuple(filter(None, (resolve(name, settings) for name in names)))

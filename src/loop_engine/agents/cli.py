@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Protocol
 
 from loop_engine.model.reason import Reason
@@ -25,6 +26,10 @@ class Answer:
     text: str
     usage: Usage
     failure: Reason | None = None
+    seconds: float = 0
+    resets_at: datetime | None = None  # of a quota, where the provider says
+    denied: tuple[str, ...] = ()  # tools that the CLI would not let the model use
+    refused_hosts: tuple[str, ...] = ()
 
 
 class Cli(Protocol):

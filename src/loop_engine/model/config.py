@@ -6,6 +6,8 @@ from datetime import date
 from functools import cached_property
 from typing import Any, Literal
 
+from loop_engine.model.budget import Budget
+
 ORDINARY_LANE = "claude"
 DEFAULT_RUNNER = "ubuntu-24.04"
 REHEARSAL = "doctor"  # stands for the job in `doctor --repos`
@@ -24,8 +26,16 @@ class Limits:
     minutes: float = 120
     usd: float | None = None
     tokens: int | None = None
+    calls: int | None = None
+    per_task: Budget = Budget()
     open_prs: int = 3
     diff_lines: int = 1500
+
+
+@dataclass(frozen=True)
+class Rubric:
+    criteria: tuple[str, ...]
+    pass_mark: float = 7  # of 10
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,10 @@ class Job:
     hold_paths: Globs = ()
     allow_deletes: bool = False
     proofs: tuple[str, ...] = ()
+    verify: tuple[str, ...] = ()
+    rubric: Rubric | None = None
+    allow_hosts: tuple[str, ...] = ()
+    window: str | None = None
     limits: Limits = Limits()
     title: str = ""
     purpose: str = ""
@@ -114,6 +128,7 @@ class Repo:
     allow_paths: Globs | None = None
     hold_paths: Globs = ()
     hide_paths: Globs = ()
+    allow_hosts: tuple[str, ...] = ()
     checks: CheckRules = CheckRules()
     reviewers: tuple[str, ...] = ()
     public_records: bool = False
@@ -197,8 +212,48 @@ class Engine:
 
 
 @dataclass(frozen=True)
+class Prices:
+    """Dollars for a million tokens."""
+
+    input: float
+    output: float
+    cached: float | None = None  # None: as input
+
+
+@dataclass(frozen=True)
 class AgentEntry:
-    command: tuple[str, ...]
+    """Either a command, or a CLI with what differs from its usual provider."""
+
+    command: tuple[str, ...] = ()
+    cli: str | None = None
+    model: str | None = None
+    endpoint: str | None = None
+    secret: str | None = None
+    subscription: bool | None = None
+    prices: Prices | None = None
+
+
+@dataclass(frozen=True)
+class DailyBudget(Budget):
+    minutes: float | None = 1440
+    calls: int | None = 200
+    tokens: int | None = 300_000_000
+    usd: float | None = 50
+
+
+@dataclass(frozen=True)
+class MonthlyBudget(Budget):
+    minutes: float | None = 15_000
+    calls: int | None = 3000
+    tokens: int | None = 3_000_000_000
+    usd: float | None = 500
+
+
+@dataclass(frozen=True)
+class FleetLimits:
+    day: DailyBudget = DailyBudget()
+    month: MonthlyBudget = MonthlyBudget()
+    legs_per_account: int = 4
 
 
 @dataclass(frozen=True)
@@ -209,6 +264,9 @@ class Settings:
     pull_requests: PullRequests = PullRequests()
     engine: Engine | None = None  # None in a fork, which holds the engine itself
     agents: Mapping[str, AgentEntry] = field(default_factory=dict)
+    limits: FleetLimits = FleetLimits()
+    window: str | None = None
+    allow_hosts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,17 @@
 """What is live, as kept in state.json. A write edits a fresh copy, so the containers here are mutable."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
+from loop_engine.model.budget import Spend
 from loop_engine.model.config import Repo
 from loop_engine.model.reason import Reason
 from loop_engine.model.task import Edit, Landing, Task
 
 Decision = Literal["merge", "wait", "hold", "refuse"]
+Right = Literal["write", "merge"]
+Judged = Literal["pass", "fail", "void"]  # void: a judge was needed, and gave no verdict on this very patch
 
 _DELIVERY_FIELDS = ("source", "revision", "lands", "base", "change", "merge_in", "repairs", "edits")
 
@@ -20,6 +23,7 @@ class Evidence:
     patch: str  # SHA-256
     verified: bool
     head: str | None = None  # the commit that is exactly its base and the patch
+    judged: Judged | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,7 @@ class Approval:
     repairs: bool = False
     edits: tuple[Edit, ...] = ()
     url: str = ""
+    judged: Judged | None = None
 
     @classmethod
     def of(cls, task: Task, job: str, patch: str) -> "Approval":
@@ -147,6 +152,32 @@ class Event:
     key: str | None = None  # of the cleared needs-you item
 
 
+@dataclass(frozen=True)
+class Grant:
+    """A right that a job has for a while, beside its standing ones. The right to merge includes that to write."""
+
+    job: str
+    right: Right
+    repo: str
+    until: datetime
+    by: str
+    since: datetime
+
+
+@dataclass(frozen=True)
+class Spending:
+    """The fleet's running totals for the day and the month of `day`."""
+
+    day: date = date.min
+    in_day: Spend = Spend()
+    in_month: Spend = Spend()
+
+    def on(self, today: date) -> "Spending":
+        if today <= self.day:
+            return self
+        return Spending(today, in_month=self.in_month if today.replace(day=1) <= self.day else Spend())
+
+
 @dataclass
 class Claim:
     """One run's hold on its job. It notes what the run has done, so that anyone can write the run's record."""
@@ -161,6 +192,9 @@ class Claim:
     digest: str | None = None  # of the plan that was handed off
     tasks: list[str] = field(default_factory=list)
     lease: str | None = None  # the repo in which only this run may merge
+    halted: bool = False  # the owner stopped it, so it does nothing more even after a resume
+    reserved: Spend | None = None  # its tasks' shares of the fleet's budget
+    legs: dict[str, int] = field(default_factory=dict)  # tasks that may run at once, by account
     events: list[Event] = field(default_factory=list)
     raised: list[Need] = field(default_factory=list)
 
@@ -175,6 +209,9 @@ class JobState:
     last_record: str | None = None
     cursor: int | None = None
     claim: Claim | None = None
+    last_error: str | None = None  # its signature
+    same_errors: int = 0
+    stalled_runs: int = 0
 
     @property
     def is_paused(self) -> bool:
@@ -191,6 +228,9 @@ class State:
     needs_you: dict[str, Need] = field(default_factory=dict)  # by key
     approvals: dict[str, Approval] = field(default_factory=dict)  # by task id
     landed: dict[str, Landed] = field(default_factory=dict)  # by repo
+    grants: list[Grant] = field(default_factory=list)
+    rests: dict[str, datetime] = field(default_factory=dict)  # when each account's quota comes back
+    spending: Spending = Spending()
 
     def job(self, name: str) -> JobState:
         return self.loops.get(name) or JobState()

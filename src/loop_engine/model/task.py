@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from loop_engine.model.config import Globs, Limits, Repo
+from loop_engine.model.config import Globs, Limits, Prices, Repo
 
 Landing = Literal["new-change", "existing-change", "new-repo", "report"]
 
@@ -92,6 +92,24 @@ class Agent:
     cli: str
     model: str | None = None
     command: tuple[str, ...] = ()
+    endpoint: str | None = None  # None: the CLI's usual one
+    secret: str | None = None  # the variable that holds its key
+    subscription: bool = False
+    prices: Prices | None = None
+
+    @property
+    def uses_model(self) -> bool:
+        return not self.command
+
+    @property
+    def is_billed(self) -> bool:
+        """In dollars, as it goes."""
+        return self.uses_model and not self.subscription
+
+    @property
+    def account(self) -> str | None:
+        """What a provider's quota belongs to."""
+        return self.secret or self.name if self.uses_model else None
 
 
 @dataclass(frozen=True)

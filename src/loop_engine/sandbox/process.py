@@ -26,6 +26,7 @@ class Finished:
     stdout: str
     stderr: str
     seconds: float
+    hosts: tuple[str, ...] = ()  # that it reached, where that was watched
 
 
 def run_process(argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str, timeout: float) -> Finished:

@@ -98,7 +98,7 @@ def _as_lists(entry: dict[str, Any], *keys: str) -> dict[str, Any]:
 def _jobs(schedule: dict[str, Any]) -> list[dict[str, Any]]:
     zone = schedule.get("timezone_default", "UTC")
     return [
-        {"timezone": zone} | _as_lists(job, "agent", "judge") | {"options": job.get("with", {})}
+        {"timezone": zone} | _as_lists(job, "agent", "judge", "verify") | {"options": job.get("with", {})}
         for job in schedule["loops"]
     ]
 

@@ -1,0 +1,29 @@
+"""What may be spent and what has been."""
+
+from dataclasses import dataclass
+
+UNITS = ("minutes", "calls", "tokens", "usd")
+UNIT_NAMES = {"usd": "dollars"}
+
+
+@dataclass(frozen=True)
+class Budget:
+    """None is no limit."""
+
+    minutes: float | None = None
+    calls: int | None = None
+    tokens: int | None = None
+    usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Spend:
+    """What counts against a budget."""
+
+    minutes: float = 0
+    calls: int = 0
+    tokens: int = 0
+    usd: float = 0
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(*(round(getattr(self, unit) + getattr(other, unit), 6) for unit in UNITS))
