@@ -1,13 +1,15 @@
 """Reading run records: the engine's in runs/YYYY/MM, and version 2's flat in runs."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 import msgspec
 
-from loop_engine.model.record import Record
-from loop_engine.model.times import parse_time
+from loop_engine.model.record import Record, record_path
+from loop_engine.model.times import as_utc, parse_time
 from loop_engine.store import schema
 from loop_engine.store.document import parse
 from loop_engine.store.files import Files
@@ -50,6 +52,27 @@ def records_between(files: Files, start: datetime, end: datetime, job: str = "")
     paths = [path for folder in months for path in record_paths(files, folder) if path.endswith(f"{job}.json")]
     records = filter(None, (read_record(files, path) for path in (*record_paths(files, "runs"), *paths)))
     return (record for record in records if job in ("", record.loop))
+
+
+def latest_records(files: Files, now: datetime, *, limit: int, job: str = "") -> list[Record]:
+    """The last runs that had started by `now`, newest first."""
+
+    def wanted(paths: Iterable[str]) -> Iterator[Record]:
+        records = filter(None, (read_record(files, path) for path in paths))
+        return (record for record in records if job in ("", record.loop) and record.started <= now)
+
+    months = (folder for folder in reversed(month_folders(files)) if folder <= f"runs/{as_utc(now):%Y/%m}")
+    paths = (path for folder in months for path in reversed(record_paths(files, folder)))
+    ours = islice(wanted(path for path in paths if path.endswith(f"{job}.json")), limit)
+    found = [*ours, *wanted(record_paths(files, "runs"))]
+    return sorted(found, key=lambda record: record.started, reverse=True)[:limit]
+
+
+def find_record(files: Files, run_id: str) -> Record | None:
+    """A version-2 run has no id, and goes by the name of its file."""
+    if not re.fullmatch(r"\w[^/\0]{0,240}", run_id):
+        return None
+    return read_record(files, record_path(run_id)) or read_record(files, f"runs/{run_id}.json")
 
 
 def record_problems(files: Files, known_jobs: set[str] | None) -> Iterator[Problem]:
