@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from loop_engine.agents import claude
+from loop_engine.agents import CLIS
 from loop_engine.model.result import Usage
 from loop_engine.sandbox import Finished
 from rig.fleet import codes, outcomes
@@ -112,7 +112,7 @@ def test_without_a_key_it_is_not_started_and_the_owner_is_told_how_to_get_one(fl
 def captured(name):
     text = (Path(__file__).parent / f"fixtures/captures/claude/{name}.txt").read_text()
     stdout, _, stderr = text.partition("--- stdout\n")[2].partition("--- stderr\n")
-    return claude.read(Finished(int(re.search(r"# exit: (\d+)", text)[1]), stdout, stderr, 1))
+    return CLIS["claude"].read(Finished(int(re.search(r"# exit: (\d+)", text)[1]), stdout, stderr, 1))
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_it_works_in_the_three_phases_of_a_workflow_without_being_installed_agai
     shop = fleet.add_repo()
     fleet.add_job(agent="claude")
     fleet.env |= {"LOOPS_JOB": "polish", "LOOPS_HANDOFF": str(fleet.root / "handoff"), "LOOPS_TASK": "1"}
-    fleet.env |= {"LOOPS_AGENT_PACKAGES": claude.PACKAGE, "LOOPS_HANDOFF_KEY": "a key that seals it"}
+    fleet.env |= {"LOOPS_AGENT_PACKAGES": CLIS["claude"].PACKAGE, "LOOPS_HANDOFF_KEY": "a key that seals it"}
     fleet.loops("phase", "plan")
     done = with_claude([bash("env | cut -d= -f1 > names.txt"), DONE], "phase", "work")
     assert (done.returncode, "installing" in done.stderr) == (0, False)

@@ -1,89 +1,91 @@
 """Claude Code."""
 
-import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
-import msgspec
-
-from loop_engine.agents.cli import Answer, Launch
-from loop_engine.checks.bench import tail
-from loop_engine.model.reason import Reason
-from loop_engine.model.result import Amount, Count, Usage
+from loop_engine.agents.cli import Call, Cli, Launch, Report, Tokens, bearer
+from loop_engine.agents.events import count_at, events, last, list_at, number_at, text_at
 from loop_engine.model.task import Agent
 from loop_engine.sandbox import Finished
 
-USES_MODEL = True
-PACKAGE: str | None = "@anthropic-ai/claude-code@2.1.358"
-SECRETS: tuple[str, ...] = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
+_SUBSCRIPTION, _PROXY_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN"
+_BUILD = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash")
+_READ = ("--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob")
 
-_HOW_TO_LOG_IN = "Set ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN to the token that `claude setup-token` prints."
-_FLAGS = (
-    *("-p", "--output-format", "json", "--permission-mode", "acceptEdits", "--allowedTools", "Bash"),
-    # Otherwise the repo's hooks and MCP servers run.
-    *("--setting-sources", "user", "--strict-mcp-config"),
+
+def _is_logged_in(agent: Agent) -> bool:
+    return agent.secret == _SUBSCRIPTION or (agent.subscription and not agent.endpoint)
+
+
+def _headers(agent: Agent, key: str) -> Mapping[str, str]:
+    if _is_logged_in(agent) or agent.secret == _PROXY_TOKEN:
+        return bearer(agent, key)
+    # Other providers differ in which of the two they read.
+    return {"x-api-key": key, **(bearer(agent, key) if agent.endpoint else {})}
+
+
+def _launch(call: Call) -> Launch:
+    # Without the last three, the repo's hooks and MCP servers run.
+    args = ["-p", "--output-format", "json", "--setting-sources", "user", "--strict-mcp-config"]
+    args += _READ if call.read_only else _BUILD
+    env = {
+        _SUBSCRIPTION if _is_logged_in(call.agent) else "ANTHROPIC_API_KEY": call.key,
+        "ANTHROPIC_BASE_URL": call.url,
+        "CLAUDE_CODE_MAX_RETRIES": "3",  # by default it retries even a bad key for three minutes
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+    if call.model:
+        args += ["--model", call.model]
+    if call.model and call.agent.endpoint:  # which has none of Anthropic's models for side work
+        env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": call.model for size in ("HAIKU", "SONNET", "OPUS")}
+    if call.usd_left is not None:
+        args += ["--max-budget-usd", f"{max(call.usd_left, 1e-6):.6f}"]
+    return Launch(args, env)
+
+
+def _read(finished: Finished) -> Report:
+    if not (result := last(events(finished.stdout), "result")):
+        return Report()
+    said = text_at(result, "result") or " ".join(map(str, list_at(result, "errors")))
+    return Report(
+        text=said,
+        error=said if result.get("is_error") else None,
+        status=count_at(result, "api_error_status") or None,
+        code="over-budget" if result.get("subtype") == "error_max_budget_usd" else None,
+        tokens=_tokens(result),
+        usd=number_at(result, "total_cost_usd"),
+        denied=denials(result),
+    )
+
+
+def _tokens(result: Mapping[str, object]) -> Tokens | None:
+    """`usage` leaves out what subagents and side calls used."""
+    if not isinstance(models := result.get("modelUsage"), dict):
+        return None
+    return Tokens(
+        sum(count_at(m, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens") for m in models.values()),
+        sum(count_at(m, "outputTokens") for m in models.values()),
+        sum(count_at(m, "cacheReadInputTokens") for m in models.values()),
+    )
+
+
+def denials(result: object) -> tuple[str, ...]:
+    return tuple(filter(None, (text_at(each, "tool_name") for each in list_at(result, "permission_denials"))))
+
+
+CLI = Cli(
+    title="Claude Code",
+    program="claude",
+    package="@anthropic-ai/claude-code@2.1.358",
+    secrets=("ANTHROPIC_API_KEY", _SUBSCRIPTION, _PROXY_TOKEN),
+    subscriptions=(_SUBSCRIPTION,),
+    login_hint=f"`claude setup-token` prints a subscription's {_SUBSCRIPTION}.",
+    endpoint="https://api.anthropic.com",
+    endpoint_variable="ANTHROPIC_BASE_URL",
+    paths=("/v1/messages", "/v1/messages/count_tokens"),
+    headers=_headers,
+    launch=_launch,
+    read=_read,
+    state=(".claude", ".claude.json"),
+    env_prefixes=("ANTHROPIC_", "CLAUDE_"),
+    other_models=("opus", "sonnet"),
 )
-
-
-@dataclass(frozen=True)
-class _Tokens:
-    input_tokens: Count
-    output_tokens: Count
-    cache_read_input_tokens: Count = 0
-    cache_creation_input_tokens: Count = 0
-
-
-@dataclass(frozen=True)
-class _Output:
-    is_error: bool
-    result: str = ""
-    errors: list[str] = field(default_factory=list)
-    terminal_reason: str = ""
-    api_error: str | None = None
-    api_error_status: int | None = None
-    total_cost_usd: Amount | None = None
-    usage: _Tokens | None = None
-
-
-def problem(agent: Agent, env: Mapping[str, str]) -> Reason | None:
-    if shutil.which("claude") is None:
-        return Reason("agent-missing", "`claude` is not on PATH. Run `npm install -g @anthropic-ai/claude-code`.")
-    if not any(env.get(name) for name in SECRETS):
-        return Reason("agent-login", f"Claude Code has no key, and its own login is out of sight. {_HOW_TO_LOG_IN}")
-    return None
-
-
-def launch(agent: Agent, env: Mapping[str, str], usd_left: float | None) -> Launch:
-    argv = [shutil.which("claude") or "claude", *_FLAGS]
-    if agent.model:
-        argv += ["--model", agent.model]
-    if usd_left is not None:
-        argv += ["--max-budget-usd", f"{usd_left:.6f}"]
-    passed = {name: env[name] for name in (*SECRETS, "ANTHROPIC_BASE_URL") if env.get(name)}
-    # By default it retries even a bad key for three minutes.
-    return Launch(argv, passed | {"CLAUDE_CODE_MAX_RETRIES": "3", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"})
-
-
-def read(finished: Finished) -> Answer:
-    try:
-        output = msgspec.json.decode(finished.stdout.strip().rpartition("\n")[2], type=_Output)
-    except msgspec.DecodeError:
-        said = tail(finished.stderr or finished.stdout, 1000)
-        return Answer("", Usage(1, None, None), Reason("agent-failed", f"Claude Code gave no result. {said}".strip()))
-    usage = Usage(1, sum(vars(output.usage).values()) if output.usage else None, output.total_cost_usd)
-    return Answer("", usage, _failure(output)) if output.is_error else Answer(output.result, usage)
-
-
-def _failure(output: _Output) -> Reason:
-    said, status = output.result or " ".join(output.errors), output.api_error_status
-    if output.terminal_reason == "budget_exhausted":
-        return Reason("over-budget", said)
-    if status in (401, 403) or output.api_error == "no_credential":
-        return Reason("agent-login", f"{said}. {_HOW_TO_LOG_IN}")
-    if status == 404:
-        return Reason("agent-model", f'{said} Correct the job\'s "agent".')
-    if status == 429:
-        return Reason("agent-quota", said)
-    if output.terminal_reason == "api_error" and (status is None or status >= 500):
-        return Reason("agent-outage", said)
-    return Reason("agent-failed", said)

@@ -1,0 +1,50 @@
+"""Reads the JSON lines that CLIs print. The model's shell can write there too, so no shape is taken for granted."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+Event = dict[str, Any]
+_LARGEST = 10**9
+
+
+def events(output: str) -> Iterator[Event]:
+    # Not splitlines(): JSON strings may hold U+2028 as it is.
+    for line in output.split("\n"):
+        with suppress(ValueError, RecursionError):
+            if isinstance(event := json.loads(line), dict):
+                yield event
+
+
+def of_type(found: Iterable[Event], kind: str) -> list[Event]:
+    return [event for event in found if event.get("type") == kind]
+
+
+def last(found: Iterable[Event], kind: str) -> Event:
+    """Empty when there is none."""
+    return next(reversed(of_type(found, kind)), {})
+
+
+def at(value: object, path: str) -> object:
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_at(value: object, path: str) -> str | None:
+    return found if isinstance(found := at(value, path), str) else None
+
+
+def list_at(value: object, path: str) -> list[object]:
+    return found if isinstance(found := at(value, path), list) else []
+
+
+def number_at(value: object, path: str) -> float | None:
+    found = at(value, path)
+    return found if isinstance(found, int | float) and 0 <= found <= _LARGEST else None
+
+
+def count_at(value: object, *paths: str) -> int:
+    """Their sum; one that is absent adds nothing."""
+    return sum(int(number_at(value, path) or 0) for path in paths)

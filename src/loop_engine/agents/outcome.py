@@ -1,0 +1,141 @@
+"""From what a CLI printed and what its provider last replied, to one failure class and one basis for usage."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from loop_engine.agents.cli import UNAVAILABLE, Answer, Cli, Report
+from loop_engine.agents.resets import reset_time
+from loop_engine.checks.bench import tail
+from loop_engine.model.reason import Reason
+from loop_engine.model.result import Usage
+from loop_engine.model.task import Agent
+from loop_engine.sandbox import Finished
+
+TIMEOUT = Reason("timeout", "The agent was ended when its time was up.")
+
+_ERROR_AS_TEXT = re.compile(r"\s*\[?API Error: ")
+_STATUS = re.compile(r"(?:API Error:|status(?: code)?:?|HTTP) ([45]\d\d)\b", re.IGNORECASE)
+# Some providers answer these with 400, 403 or 429, so the words outrank the status.
+_PLAIN_WORDS = {
+    "agent-quota": r"credit balance|insufficient[_ ](quota|balance|credit|funds)|usage limits?\b|arrearage",
+    "agent-login": r"API key (not valid|expired)|API_KEY_INVALID|(invalid|incorrect)[_ ](x-)?api[_ -]key",
+    "agent-model": r"model_?not_?found|(unknown|invalid|unsupported) model|model.{0,80}(not exist|not supported)",
+}
+_HINTS = {
+    "agent-quota": r"quota|rate.?limit|hit your .{0,20}limit",
+    "agent-login": r"not logged in|unauthori[sz]ed|missing environment variable|must specify the \w+_API_KEY",
+    "agent-outage": r"high demand|overloaded|ECONN|connection (error|failed|refused)|fetch failed|cannot connect"
+    r"|unable to connect|error sending request|stream disconnected",
+}
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The provider's last reply, when that was an error."""
+
+    status: int
+    headers: Mapping[str, str] = field(default_factory=dict)  # names in lower case
+    body: str = ""
+    served: bool = False  # it had answered an earlier request of this call
+
+
+def conclude(cli: Cli, agent: Agent, finished: Finished, refusal: Refusal | None, now: datetime) -> Answer:
+    report = cli.read(finished)
+    if could_not_start(finished) and report == Report():
+        return Answer("", Usage(), Reason("agent-missing", f"{cli.title} did not start. {_complaint(finished)}"))
+    failure = _failure(cli, agent, report, finished, refusal)
+    said = f"{report.error or ''}\n{refusal.body if refusal else ''}"
+    out_of_quota = failure is not None and failure.code == "agent-quota"
+    unserved = not refusal.served if refusal else bool(failure and failure.code in UNAVAILABLE)
+    return Answer(
+        "" if failure else report.text or "",
+        _usage(agent, report, unserved),
+        failure,
+        finished.seconds,
+        reset_time(refusal.headers if refusal else {}, said, now) if out_of_quota else None,
+        tuple(dict.fromkeys(report.denied)),
+    )
+
+
+def could_not_start(finished: Finished) -> bool:
+    # 126 and 127 are a shell's way to say that it could not run a program.
+    return finished.stderr.startswith("bwrap: execvp") or finished.exit_code in (126, 127)
+
+
+def how_to_log_in(cli: Cli, agent: Agent) -> str:
+    if agent.secret and agent.secret not in cli.secrets:
+        return f"Set {agent.secret} to its key."
+    if agent.endpoint and not agent.secret:
+        return f'Give "{agent.name}" a "secret" in loop-settings.json.'
+    names = [agent.secret] if agent.secret else cli.secrets
+    return f"Set {' or '.join(names)}. {cli.login_hint}".strip()
+
+
+def _failure(cli: Cli, agent: Agent, report: Report, finished: Finished, refusal: Refusal | None) -> Reason | None:
+    error = report.error
+    # A long answer may well start by quoting an error.
+    if error is None and report.text is not None and _ERROR_AS_TEXT.match(report.text) and len(report.text) < 1000:
+        error = report.text
+    if finished.exit_code == 0 and error is None and report.text is not None and not (refusal and not refusal.served):
+        return None
+    if report.code:
+        return Reason(report.code, tail(error or _complaint(finished), 1000))
+    if refusal:
+        code = class_of(refusal.status, f"{error or ''}\n{refusal.body}")
+    else:  # never from stderr, where the model's own commands may have written
+        code = class_of(report.status or _status_in(error or ""), error or "")
+    if finished.exit_code is None and code is None:
+        return TIMEOUT
+    if error:
+        said = f"{cli.title}: {error}"
+    elif refusal:
+        said = f"{cli.title}'s provider answered {refusal.status}. {refusal.body[:500]}"
+    else:
+        said = f"{cli.title} gave no result. {_complaint(finished)}"
+    fixes = {"agent-login": how_to_log_in(cli, agent), "agent-model": "Correct the model's name, or the endpoint."}
+    return Reason(code or "agent-failed", f"{said[:1000].strip().rstrip('.')}. {fixes.get(code or '', '')}".strip())
+
+
+def class_of(status: int | None, said: str) -> str | None:
+    """None when it is not the provider that is at fault."""
+    if status and status >= 500:
+        return "agent-outage"
+    by_status = {401: "login", 402: "quota", 403: "login", 404: "model", 408: "outage", 429: "quota"}.get(status or 0)
+    return _first_match(_PLAIN_WORDS, said) or (
+        f"agent-{by_status}" if by_status else None if status else _first_match(_HINTS, said)
+    )
+
+
+def _first_match(patterns: Mapping[str, str], said: str) -> str | None:
+    return next((code for code, pattern in patterns.items() if re.search(pattern, said, re.IGNORECASE)), None)
+
+
+def _status_in(said: str) -> int | None:
+    return int(found[1]) if (found := _STATUS.search(said)) else None
+
+
+def _complaint(finished: Finished) -> str:
+    return tail(finished.stderr or finished.stdout, 800)
+
+
+def _usage(agent: Agent, report: Report, unserved: bool) -> Usage:
+    tokens, usd = report.tokens, None if agent.endpoint else report.usd
+    total = tokens.input + tokens.output if tokens else 0
+    if not total and unserved:
+        return Usage(1, 0, 0.0)
+    if agent.subscription:
+        usd = 0.0
+    elif prices := agent.prices:
+        usd = None
+        if tokens and total:
+            cached = min(tokens.cached, tokens.input)
+            dollars = (tokens.input - cached) * prices.input + tokens.output * prices.output
+            usd = round((dollars + cached * (prices.input if prices.cached is None else prices.cached)) / 1e6, 6)
+        elif not (prices.input or prices.output):
+            usd = 0.0
+    elif not total:
+        usd = None
+    # No model answers for nothing, so a count of zero is one that the provider left out.
+    return Usage(1, total or None, usd)
