@@ -5,17 +5,22 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
+from threading import Event
 
+from loop_engine.sandbox.fence import Fence, bridge_for
+from loop_engine.sandbox.home import lent_files
 from loop_engine.sandbox.indexes import IndexSettings
 from loop_engine.sandbox.process import Finished, run_process
 from loop_engine.sandbox.toolchains import SYSTEM, Toolchains
+from loop_engine.sandbox.upstream import Upstream
 
 CHECKOUT, HOME = Path("/sandbox/repo"), Path("/sandbox/home")
 
-_ISOLATION = ("--unshare-all", "--share-net", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _NEVER_WHOLE = tuple(map(Path, ("/tmp", "/run", "/var/run", "/var/tmp", "/proc", "/dev", "/sys")))
 _INSTALL_HINT = "Install bubblewrap (`apt install bubblewrap`); docs/sandbox.md covers Ubuntu 24.04 and later"
 
@@ -39,6 +44,7 @@ class Sandbox:
     def __init__(self, hidden: Iterable[Path] = (), *, wanted: bool = True) -> None:
         """`hidden` stays out of sight even where it lies inside a system or toolchain folder."""
         self.wanted = wanted
+        self._cancel = Event()
         self._home = Path.home()
         self._hidden = {path.resolve() for path in (self._home, Path(tempfile.gettempdir()), *hidden)} - {Path("/")}
 
@@ -61,8 +67,23 @@ class Sandbox:
             room = Room(Path(folder))
             room.checkout.mkdir()
             room.home.mkdir()
-            probe = run_process(self._confined(["/bin/sh", "-c", ":"], room, ".", set()), room.folder, {}, "", 30)
+            confined = self._confined(["/bin/sh", "-c", ":"], room, ".", None, read_only=False)
+            probe = run_process(confined, room.folder, {}, "", 30, Event())
         return None if probe.exit_code == 0 else f"bwrap failed ({probe.stderr.strip()}). {_INSTALL_HINT}"
+
+    def cancel(self) -> None:
+        """From any thread: ends what is running, and every later run, with no exit code."""
+        self._cancel.set()
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancel.is_set()
+
+    def fence(self, upstream: Upstream, hosts: Iterable[str]) -> AbstractContextManager[Fence]:
+        """`hosts` are `name`, `*.name` or `name:port`. With no port, 443 and 80."""
+        from loop_engine.sandbox.network import fenced  # HTTP libraries are slow to load, and most runs need none
+
+        return fenced(upstream, hosts, self._indexes.env, confined=not self.problem)
 
     def run(
         self,
@@ -74,11 +95,40 @@ class Sandbox:
         folder: str = ".",
         bins: Sequence[str] = (),
         stdin: str = "",
+        fence: Fence | None = None,
+        watch_hosts: bool = False,
+        read_only: bool = False,
+        home_files: Mapping[str, str] | None = None,
     ) -> Finished:
-        """`folder` and `bins`, which go first on PATH, are relative to the checkout."""
+        """`folder` and `bins`, which go first on PATH, are relative to the checkout.
+
+        `home_files` are in the scratch home for this run alone. `watch_hosts` is for a run with no fence.
+        """
         self._furnish(room.home)
+        clean = self._environment(room, bins, env)
+        with ExitStack() as stack:
+            stack.enter_context(lent_files(room.home, home_files or {}))
+            watch = None
+            if fence:
+                clean = fence.environment(clean)
+            elif watch_hosts:
+                from loop_engine.sandbox.network import watching
+
+                watch = stack.enter_context(watching(clean))
+                clean = watch.env
+            if self.problem:
+                done = run_process(argv, room.checkout / folder, clean, stdin, timeout, self._cancel)
+            else:
+                # bwrap itself gets only the clean environment: --clearenv would leave ours readable in /proc/1/environ.
+                confined = self._confined(argv, room, folder, fence, read_only=read_only)
+                done = run_process(confined, room.folder, clean, stdin, timeout, self._cancel)
+                if done.exit_code == 1 and done.stderr.startswith("bwrap: execvp "):
+                    done = replace(done, exit_code=127)
+        return replace(done, hosts=watch.hosts(self._indexes.hosts)) if watch else done
+
+    def _environment(self, room: Room, bins: Sequence[str], env: Mapping[str, str]) -> dict[str, str]:
         checkout, home = (room.checkout, room.home) if self.problem else (CHECKOUT, HOME)
-        clean = {
+        return {
             "PATH": ":".join(map(str, (*(checkout / each for each in bins), *self._toolchains.search_path))),
             "HOME": str(home),
             "JAVA_TOOL_OPTIONS": f'-Duser.home="{home}"',  # Java ignores HOME
@@ -89,11 +139,6 @@ class Sandbox:
             **self._indexes.env,
             **env,
         }
-        if self.problem:
-            return run_process(argv, room.checkout / folder, clean, stdin, timeout)
-        # bwrap itself gets only the clean environment: --clearenv would leave ours readable in /proc/1/environ.
-        confined = self._confined(argv, room, folder, self._toolchains.for_command(argv))
-        return run_process(confined, room.folder, clean, stdin, timeout)
 
     def _furnish(self, home: Path) -> None:
         """Only a new home: in a used one, any of these paths could be a link planted for us."""
@@ -106,12 +151,23 @@ class Sandbox:
         for name in self._toolchains.home_files:
             shutil.copyfile(self._home / name, home / name)
 
-    def _confined(self, argv: Sequence[str], room: Room, folder: str, programs: set[Path]) -> list[str]:
+    def _confined(
+        self, argv: Sequence[str], room: Room, folder: str, fence: Fence | None, *, read_only: bool
+    ) -> list[str]:
+        programs, network, first = self._toolchains.for_command(argv), ["--share-net"], []
+        if fence and fence.doors:
+            bridge = bridge_for(fence.doors)
+            programs |= self._toolchains.for_command(bridge.argv[:1]) | bridge.needs
+            network, first = bridge.mounts, bridge.argv
+        bwrap = self._bwrap(room, folder, programs, read_only=read_only)
+        return [*bwrap, *network, "--remount-ro", "/", "--", *first, *argv]
+
+    def _bwrap(self, room: Room, folder: str, programs: set[Path], *, read_only: bool) -> list[str]:
         return [
             *(shutil.which("bwrap") or "bwrap", *_ISOLATION, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
             *self._view(programs),
-            *("--bind", str(room.checkout), str(CHECKOUT), "--bind", str(room.home), str(HOME)),
-            *("--remount-ro", "/", "--chdir", str(CHECKOUT / folder), "--", *argv),
+            *("--ro-bind" if read_only else "--bind", str(room.checkout), str(CHECKOUT)),
+            *("--bind", str(room.home), str(HOME), "--chdir", str(CHECKOUT / folder)),
         ]
 
     def _view(self, programs: set[Path]) -> Iterator[str]:

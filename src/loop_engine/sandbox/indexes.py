@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from loop_engine.sandbox.hosts import host_of
+
 _VARIABLES = re.compile(
     r"(PIP|UV|NPM_CONFIG|YARN|COREPACK|POETRY_REPOSITORIES|POETRY_HTTP_BASIC)_.+"
     r"|CARGO_(HTTP|NET)_.+|CARGO_REGISTRIES_.+_INDEX|GO(PROXY|PRIVATE|NOPROXY|SUMDB|NOSUMDB|FLAGS|INSECURE)"
@@ -35,6 +37,10 @@ _FILES = (
 _SETTING = re.compile(r"\s*([\w-]+)\s*[=: ]")
 _NAMED_PATH = re.compile(r"""(?:^|[\s="',]|file://)(/[^\s"',/][^\s"',]*)""")
 
+_COMMENT = re.compile(r"^\s*(?:[#;]|// ).*$|<!--(?s:.*?)-->|\b(?:xmlns|xsi)[:\w]*\s*=\s*\"[^\"]*\"", re.MULTILINE)
+_PROXY_SETTING = re.compile(r"^\s*[\w-]*(?<!go)proxy\b.*$", re.IGNORECASE | re.MULTILINE)
+_URL = re.compile(r"""https?://[^\s"'<>,|]+""")
+
 
 class IndexSettings:
     def __init__(self, env: Mapping[str, str], home: Path) -> None:
@@ -51,6 +57,9 @@ class IndexSettings:
                 settings.append(Path(own_file).read_text(errors="replace"))
         named = {Path(path) for text in settings for path in _NAMED_PATH.findall(text)}
         self.paths = {path for path in named if os.path.exists(path)}
+        lines = "\n".join([*(f"{name}={text}" for name, text in self.env.items()), *settings[len(self.env) :]])
+        urls = _URL.findall(_PROXY_SETTING.sub("", _COMMENT.sub("", lines)))
+        self.hosts = {host for url in urls if (host := host_of(url))}
 
     def _usable_part(self, text: str) -> str:
         """A login is kept only for an index that these settings choose. Any other is there to publish with."""

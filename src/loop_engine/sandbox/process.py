@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 
 log = logging.getLogger(__name__)
 
@@ -22,14 +23,18 @@ _MARK = "LOOPS_PROCESS"
 
 @dataclass(frozen=True)
 class Finished:
-    exit_code: int | None  # None: it ran out of time
+    exit_code: int | None  # None: it ran out of time, or was cancelled
     stdout: str
     stderr: str
     seconds: float
     hosts: tuple[str, ...] = ()  # that it reached, where that was watched
 
 
-def run_process(argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str, timeout: float) -> Finished:
+def run_process(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str, timeout: float, cancel: Event
+) -> Finished:
+    if cancel.is_set():
+        return Finished(None, "", "", 0)
     started, mark = time.monotonic(), uuid.uuid4().hex
     # A file, unlike a pipe, never blocks on a program that does not read it.
     with tempfile.TemporaryFile() as source:
@@ -53,7 +58,7 @@ def run_process(argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: s
             assert pipe is not None
             pipes.register(pipe, selectors.EVENT_READ, kept)
         try:
-            exit_code = _wait(process, pipes, started, timeout)
+            exit_code = _wait(process, pipes, started, timeout, cancel)
         finally:
             _end_all(process.pid, mark)
         drained_by = time.monotonic() + 2
@@ -63,9 +68,11 @@ def run_process(argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: s
     return Finished(exit_code, stdout, stderr, round(time.monotonic() - started, 2))
 
 
-def _wait(process: subprocess.Popen[bytes], pipes: selectors.BaseSelector, started: float, limit: float) -> int | None:
+def _wait(
+    process: subprocess.Popen[bytes], pipes: selectors.BaseSelector, started: float, limit: float, cancel: Event
+) -> int | None:
     next_report = PROGRESS_SECONDS
-    while process.poll() is None and (elapsed := time.monotonic() - started) < limit:
+    while process.poll() is None and not cancel.is_set() and (elapsed := time.monotonic() - started) < limit:
         if elapsed >= next_report:
             log.info("still running after %d s", elapsed)
             next_report += PROGRESS_SECONDS
