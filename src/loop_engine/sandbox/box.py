@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -68,7 +68,7 @@ class Sandbox:
             room.checkout.mkdir()
             room.home.mkdir()
             confined = self._confined(["/bin/sh", "-c", ":"], room, ".", None, read_only=False)
-            probe = run_process(confined, room.folder, {}, "", 30, Event())
+            probe = run_process(confined, room.folder, {}, "", 30, bool)
         return None if probe.exit_code == 0 else f"bwrap failed ({probe.stderr.strip()}). {_INSTALL_HINT}"
 
     def cancel(self) -> None:
@@ -99,10 +99,12 @@ class Sandbox:
         watch_hosts: bool = False,
         read_only: bool = False,
         home_files: Mapping[str, str] | None = None,
+        until: Callable[[], bool] = bool,
     ) -> Finished:
         """`folder` and `bins`, which go first on PATH, are relative to the checkout.
 
         `home_files` are in the scratch home for this run alone. `watch_hosts` is for a run with no fence.
+        `until` is asked often, and ends this run as its deadline would.
         """
         self._furnish(room.home)
         clean = self._environment(room, bins, env)
@@ -117,11 +119,13 @@ class Sandbox:
                 watch = stack.enter_context(watching(clean))
                 clean = watch.env
             if self.problem:
-                done = run_process(argv, room.checkout / folder, clean, stdin, timeout, self._cancel)
+                done = run_process(
+                    argv, room.checkout / folder, clean, stdin, timeout, lambda: self.cancelled or until()
+                )
             else:
                 # bwrap itself gets only the clean environment: --clearenv would leave ours readable in /proc/1/environ.
                 confined = self._confined(argv, room, folder, fence, read_only=read_only)
-                done = run_process(confined, room.folder, clean, stdin, timeout, self._cancel)
+                done = run_process(confined, room.folder, clean, stdin, timeout, lambda: self.cancelled or until())
                 if done.exit_code == 1 and done.stderr.startswith("bwrap: execvp "):
                     done = replace(done, exit_code=127)
         return replace(done, hosts=watch.hosts(self._indexes.hosts)) if watch else done

@@ -35,6 +35,15 @@ class Fence:
     def last_reply(self) -> Reply | Literal["unreachable"] | None:
         return self._gateway.last_reply
 
+    @property
+    def successes(self) -> int:
+        """How many requests the model's endpoint has accepted."""
+        return self._gateway.successes
+
+    @property
+    def awaits_reply(self) -> bool:
+        return bool(self._gateway.waiting)
+
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """The owner's own proxy is out of reach inside, and its URL may hold a login."""
         kept = {name: value for name, value in env.items() if not _PROXY_VARIABLE.fullmatch(name)}

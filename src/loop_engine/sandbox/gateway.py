@@ -31,6 +31,8 @@ class Gateway:
         # Not a Session, which would add cookies and logins from ~/.netrc, and read a redirect's body.
         self._adapter = HTTPAdapter()
         self.last_reply: Reply | Literal["unreachable"] | None = None
+        self.successes = 0
+        self.waiting: set[Exchange] = set()
 
     def serve(self, client: socket.socket) -> None:
         Exchange(client, self._answer)
@@ -45,11 +47,15 @@ class Gateway:
             return exchange.refuse(404, "The gateway does not pass this path on.")
         if exchange.command not in ("GET", "HEAD", "POST"):
             return exchange.refuse(405, "The gateway passes on GET, HEAD and POST.")
+        self.waiting.add(exchange)
         try:
             response = self._send(exchange)
         except _FAULTS:
             self.last_reply = "unreachable"
             return exchange.refuse(502, "The gateway cannot reach the model's endpoint.")
+        finally:
+            self.waiting.discard(exchange)
+        self.successes += response.status_code < 300
         with response:
             return self._relay(response, exchange)
 

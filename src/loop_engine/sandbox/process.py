@@ -8,11 +8,10 @@ import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +30,9 @@ class Finished:
 
 
 def run_process(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str, timeout: float, cancel: Event
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str, timeout: float, cancelled: Callable[[], bool]
 ) -> Finished:
-    if cancel.is_set():
+    if cancelled():
         return Finished(None, "", "", 0)
     started, mark = time.monotonic(), uuid.uuid4().hex
     # A file, unlike a pipe, never blocks on a program that does not read it.
@@ -58,7 +57,7 @@ def run_process(
             assert pipe is not None
             pipes.register(pipe, selectors.EVENT_READ, kept)
         try:
-            exit_code = _wait(process, pipes, started, timeout, cancel)
+            exit_code = _wait(process, pipes, started, timeout, cancelled)
         finally:
             _end_all(process.pid, mark)
         drained_by = time.monotonic() + 2
@@ -69,10 +68,14 @@ def run_process(
 
 
 def _wait(
-    process: subprocess.Popen[bytes], pipes: selectors.BaseSelector, started: float, limit: float, cancel: Event
+    process: subprocess.Popen[bytes],
+    pipes: selectors.BaseSelector,
+    started: float,
+    limit: float,
+    cancelled: Callable[[], bool],
 ) -> int | None:
     next_report = PROGRESS_SECONDS
-    while process.poll() is None and not cancel.is_set() and (elapsed := time.monotonic() - started) < limit:
+    while process.poll() is None and not cancelled() and (elapsed := time.monotonic() - started) < limit:
         if elapsed >= next_report:
             log.info("still running after %d s", elapsed)
             next_report += PROGRESS_SECONDS
