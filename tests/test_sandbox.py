@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from pathlib import Path
@@ -125,6 +126,60 @@ def test_no_child_outlives_a_program_or_its_timeout(tmp_path, bwrap, confined, e
     while running(mark) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not running(mark)
+
+
+@pytest.fixture
+def room(tmp_path):
+    (tmp_path / "room/repo").mkdir(parents=True)
+    return Room(tmp_path / "room")
+
+
+@pytest.mark.parametrize("confined", [True, False])
+def test_cancelling_ends_the_running_program_and_starts_no_other(room, bwrap, confined):
+    sandbox = Sandbox(wanted=confined)
+    os.mkfifo(room.checkout / "up")
+
+    def cancel_once_up():
+        (room.checkout / "up").read_text()
+        sandbox.cancel()
+
+    threading.Thread(target=cancel_once_up, daemon=True).start()
+    assert not sandbox.cancelled
+    running = sandbox.run(["sh", "-c", ": > up; sleep 30"], room, timeout=600, env={})
+    later = sandbox.run(["touch", "later"], room, timeout=600, env={})
+    assert (running.exit_code, later.exit_code, sandbox.cancelled) == (None, None, True)
+    assert not (room.checkout / "later").exists()
+
+
+def test_a_read_only_run_can_write_to_its_home_and_not_to_the_checkout(room, bwrap):
+    write_files(room.checkout, {"a": "kept"})
+    done = Sandbox().run(["sh", "-c", "cat a; rm a; touch b ~/c"], room, timeout=60, env={}, read_only=True)
+    assert (done.stdout, [path.name for path in room.checkout.iterdir()]) == ("kept", ["a"])
+    assert (room.home / "c").exists()
+
+
+def test_a_missing_program_exits_with_127(room, bwrap):
+    assert Sandbox().run(["no-such-program"], room, timeout=60, env={}).exit_code == 127
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        "ln -s {outside} .cli",
+        "mkdir .cli; ln -s {outside}/config .cli/config",
+        "mkdir .cli; ln -s {outside}/new .cli/config",
+        "mkdir -p .cli/config/inner; chmod 0 .cli/config .cli",
+        "mkdir .cli; mkfifo .cli/config",
+        "touch .cli",
+    ],
+)
+def test_home_files_replace_what_was_planted_and_last_one_run(room, tmp_path, home, bwrap, plant):
+    outside, sandbox = tmp_path / "outside", Sandbox()
+    write_files(outside, {"config": "owner's"})
+    assert sandbox.run(["sh", "-ec", f"cd; {plant.format(outside=outside)}"], room, timeout=60, env={}).exit_code == 0
+    done = sandbox.run(["sh", "-c", "cat ~/.cli/config"], room, timeout=60, env={}, home_files={".cli/config": "ours"})
+    assert (done.stdout, (room.home / ".cli/config").exists()) == ("ours", False)
+    assert {path.name: path.read_text() for path in outside.iterdir()} == {"config": "owner's"}
 
 
 def test_a_timeout_fails_the_task(fleet):

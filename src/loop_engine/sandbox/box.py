@@ -83,7 +83,7 @@ class Sandbox:
         """`hosts` are `name`, `*.name` or `name:port`. With no port, 443 and 80."""
         from loop_engine.sandbox.network import fenced  # HTTP libraries are slow to load, and most runs need none
 
-        return fenced(upstream, hosts, self._indexes.env, confined=not self.problem)
+        return fenced(upstream, hosts, self._indexes, confined=not self.problem)
 
     def run(
         self,

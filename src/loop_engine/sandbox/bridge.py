@@ -60,6 +60,8 @@ def _open_ports(folder: str) -> None:
         os._exit(0)
     # An agent that ends its test server with `pkill python` must not cut itself off. The sandbox's end is ours.
     os.setsid()
+    with suppress(OSError), open("/proc/self/comm", "w") as name:  # noqa: PTH123
+        name.write("loops-bridge")
     for polite in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(polite, signal.SIG_IGN)
     for stream in range(3):

@@ -11,7 +11,7 @@ from loop_engine.sandbox.bridge import CHUNK_BYTES
 
 Serve = Callable[[socket.socket], object]
 
-_MOST_CONNECTIONS = 256  # at once; more wait their turn, so that a program cannot use up the engine's descriptors
+MOST_CONNECTIONS = 256  # at once; more wait their turn, so that a program cannot use up the engine's descriptors
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def paired_with(serve: Serve) -> socket.socket:
 @contextmanager
 def _serving(listener: socket.socket, serve: Serve) -> Iterator[None]:
     clients: set[socket.socket] = set()
-    places = Semaphore(_MOST_CONNECTIONS)
+    places = Semaphore(MOST_CONNECTIONS)
     is_open = True
 
     def attend(client: socket.socket) -> None:

@@ -22,7 +22,7 @@ _BRIDGE, _DOORS = "/sandbox/bridge.py", "/sandbox/doors"
 class Fence:
     url: str  # of the gateway, as the program sees it
     placeholder: str
-    proxy_url: str
+    proxy_env: Mapping[str, str]
     doors: Path | None  # Unix sockets, each named after its port inside. None without a sandbox
     _gateway: "Gateway"
     _proxy: "Proxy"
@@ -47,12 +47,13 @@ class Fence:
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """The owner's own proxy is out of reach inside, and its URL may hold a login."""
         kept = {name: value for name, value in env.items() if not _PROXY_VARIABLE.fullmatch(name)}
-        return kept | proxy_variables(self.proxy_url, except_for="localhost,127.0.0.1,::1,0.0.0.0")
+        return with_proxy(kept, self.proxy_env)
 
 
-def proxy_variables(url: str, *, except_for: str) -> dict[str, str]:
-    lower = {"http_proxy": url, "https_proxy": url, "no_proxy": except_for}
-    return lower | {name.upper(): value for name, value in lower.items()}
+def with_proxy(env: Mapping[str, str], proxy_env: Mapping[str, str]) -> dict[str, str]:
+    """Java's options are added to. Ours go first, so that a repo's own win."""
+    java = " ".join(filter(None, (each.get("JAVA_TOOL_OPTIONS") for each in (proxy_env, env))))
+    return {**env, **proxy_env, "JAVA_TOOL_OPTIONS": java}
 
 
 @dataclass(frozen=True)

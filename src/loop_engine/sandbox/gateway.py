@@ -13,6 +13,7 @@ from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 
 from loop_engine.sandbox.bridge import CHUNK_BYTES
+from loop_engine.sandbox.doors import MOST_CONNECTIONS
 from loop_engine.sandbox.exchange import Exchange
 from loop_engine.sandbox.hosts import host_of
 from loop_engine.sandbox.upstream import Reply, Upstream
@@ -21,7 +22,7 @@ _LOGINS = ("authorization", "x-api-key", "x-goog-api-key")
 _CA_SETTINGS = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE = 30, 1800
 _KEPT_ERROR_BYTES = 4096
-# A ValueError is a URL or a key that HTTP cannot carry. Its text may quote the key, so none of these is ever shown.
+# A ValueError is a URL or a key that HTTP cannot carry. Its text may quote the key, so only a fault's kind is shown.
 _FAULTS = (OSError, ValueError, urllib3.exceptions.HTTPError)
 
 
@@ -29,7 +30,7 @@ class Gateway:
     def __init__(self, upstream: Upstream, placeholder: str) -> None:
         self._upstream, self._placeholder = upstream, placeholder
         # Not a Session, which would add cookies and logins from ~/.netrc, and read a redirect's body.
-        self._adapter = HTTPAdapter()
+        self._adapter = HTTPAdapter(pool_maxsize=MOST_CONNECTIONS)
         self.last_reply: Reply | Literal["unreachable"] | None = None
         self.successes = 0
         self.waiting: set[Exchange] = set()
@@ -50,9 +51,9 @@ class Gateway:
         self.waiting.add(exchange)
         try:
             response = self._send(exchange)
-        except _FAULTS:
+        except _FAULTS as error:
             self.last_reply = "unreachable"
-            return exchange.refuse(502, "The gateway cannot reach the model's endpoint.")
+            return exchange.refuse(502, f"The gateway cannot reach the model's endpoint ({type(error).__name__}).")
         finally:
             self.waiting.discard(exchange)
         self.successes += response.status_code < 300

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -77,6 +78,19 @@ def open_to_agents(address: str, *, named: bool) -> bool:
 def is_link_local(name: str) -> bool:
     address = _address(name)
     return address is not None and (address.is_link_local or address in _OTHER_METADATA)
+
+
+def is_excepted(host: Host, no_proxy: str) -> bool:
+    """NO_PROXY has no standard. This reads every form that common tools do."""
+    address = _address(host.name)
+    for entry in no_proxy.lower().replace(",", " ").split():
+        with suppress(ValueError):
+            if address and address in ip_network(entry, strict=False):
+                return True
+        domains = parse_hosts(entry.lstrip("*."), [host.port])
+        if entry == "*" or any(port == host.port and f".{host.name}".endswith(f".{name}") for name, port in domains):
+            return True
+    return False
 
 
 def _address(name: str) -> IPv4Address | IPv6Address | None:

@@ -37,8 +37,12 @@ _FILES = (
 _SETTING = re.compile(r"\s*([\w-]+)\s*[=: ]")
 _NAMED_PATH = re.compile(r"""(?:^|[\s="',]|file://)(/[^\s"',/][^\s"',]*)""")
 
-_COMMENT = re.compile(r"^\s*(?:[#;]|// ).*$|<!--(?s:.*?)-->|\b(?:xmlns|xsi)[:\w]*\s*=\s*\"[^\"]*\"", re.MULTILINE)
-_PROXY_SETTING = re.compile(r"^\s*[\w-]*(?<!go)proxy\b.*$", re.IGNORECASE | re.MULTILINE)
+_REMARK = re.compile(
+    r"""(?:^|\s)(?:[#;]|// ).*$|<!--(?s:.*?)-->|\b(?:xmlns|xsi)[:\w]*\s*=\s*"[^"]*"|^\s*(?:npm_config_)?init[._-].*$""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_PROXY_SETTING = re.compile(r"^\s*([\w.-]*(?<!go)proxy)\b(.*)$", re.IGNORECASE | re.MULTILINE)
+_FOR_ALL_TOOLS = re.compile(r"(HTTPS?|ALL|NO)_PROXY", re.IGNORECASE)
 _URL = re.compile(r"""https?://[^\s"'<>,|]+""")
 
 
@@ -50,7 +54,7 @@ class IndexSettings:
         for name in _FILES:
             source = config_home / name.removeprefix(".config/") if name.startswith(".config/") else home / name
             with suppress(OSError):
-                self.home_files[name] = self._usable_part(source.read_text(errors="replace"))
+                self.home_files[name] = self._usable_part(source.read_text("utf-8-sig", errors="replace"))
         settings = [*self.env.values(), *self.home_files.values()]
         if own_file := self.env.get("PIP_CONFIG_FILE"):
             with suppress(OSError):
@@ -58,8 +62,11 @@ class IndexSettings:
         named = {Path(path) for text in settings for path in _NAMED_PATH.findall(text)}
         self.paths = {path for path in named if os.path.exists(path)}
         lines = "\n".join([*(f"{name}={text}" for name, text in self.env.items()), *settings[len(self.env) :]])
-        urls = _URL.findall(_PROXY_SETTING.sub("", _COMMENT.sub("", lines)))
-        self.hosts = {host for url in urls if (host := host_of(url))}
+        lines = _REMARK.sub("", lines)
+        self.hosts = {host for url in _URL.findall(_PROXY_SETTING.sub("", lines)) if (host := host_of(url))}
+        # A proxy that one tool's settings name, as pip.conf or .npmrc can.
+        own = (text for name, text in _PROXY_SETTING.findall(lines) if not _FOR_ALL_TOOLS.fullmatch(name))
+        self.tool_proxy: str = next((url for text in own for url in _URL.findall(text)), "")
 
     def _usable_part(self, text: str) -> str:
         """A login is kept only for an index that these settings choose. Any other is there to publish with."""

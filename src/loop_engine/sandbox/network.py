@@ -4,7 +4,7 @@ import errno
 import secrets
 import socket
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,20 +13,22 @@ from pathlib import Path
 
 from loop_engine.sandbox.bridge import splice
 from loop_engine.sandbox.doors import loopback_door, unix_door
-from loop_engine.sandbox.fence import Fence, proxy_variables
+from loop_engine.sandbox.fence import Fence, with_proxy
 from loop_engine.sandbox.gateway import Gateway
 from loop_engine.sandbox.hosts import Allowlist, Host, is_link_local
+from loop_engine.sandbox.indexes import IndexSettings
 from loop_engine.sandbox.proxy import Proxy
 from loop_engine.sandbox.routes import Routes, addresses_of, connect
 from loop_engine.sandbox.upstream import Upstream
 
 _FIRST_PORT = 61731  # above what Linux hands out, and no test server's favourite
+_OUTRANK_FILES = ("PIP_PROXY", "npm_config_proxy", "npm_config_https_proxy", "CARGO_HTTP_PROXY")
 
 
 @contextmanager
-def fenced(upstream: Upstream, hosts: Iterable[str], env: Mapping[str, str], *, confined: bool) -> Iterator[Fence]:
+def fenced(upstream: Upstream, hosts: Iterable[str], indexes: IndexSettings, *, confined: bool) -> Iterator[Fence]:
     allowlist, placeholder = Allowlist(hosts), f"loops-placeholder-{secrets.token_hex(16)}"
-    proxy = Proxy(Routes(env), allowlist)
+    proxy = Proxy(Routes(indexes.env, indexes.tool_proxy), allowlist)
     with closing(Gateway(upstream, placeholder)) as gateway, ExitStack() as stack:
         doors = None
         if confined:
@@ -39,7 +41,10 @@ def fenced(upstream: Upstream, hosts: Iterable[str], env: Mapping[str, str], *, 
         else:
             gateway_port, proxy_port = (stack.enter_context(loopback_door(each.serve)) for each in (gateway, proxy))
             proxy.own_doors = {gateway_port: gateway.serve}
-        yield Fence(_url(gateway_port), placeholder, _url(proxy_port), doors, gateway, proxy)
+        proxy_env = _variables(proxy_port, except_for="localhost,127.0.0.1,::1,0.0.0.0") | _java_options(proxy_port)
+        if indexes.tool_proxy:
+            proxy_env |= dict.fromkeys(_OUTRANK_FILES, _url(proxy_port))
+        yield Fence(_url(gateway_port), placeholder, proxy_env, doors, gateway, proxy)
 
 
 def _forward(host: Host, client: socket.socket) -> None:
@@ -49,6 +54,17 @@ def _forward(host: Host, client: socket.socket) -> None:
 
 def _url(port: int) -> str:
     return f"http://127.0.0.1:{port}"
+
+
+def _variables(port: int, *, except_for: str) -> dict[str, str]:
+    lower = {"http_proxy": _url(port), "https_proxy": _url(port), "no_proxy": except_for}
+    return lower | {name.upper(): value for name, value in lower.items()}
+
+
+def _java_options(port: int) -> dict[str, str]:
+    """Java reads no proxy variables, and Maven 3.9 reads Java's options only when told to."""
+    options = [f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}" for scheme in ("http", "https")]
+    return {"JAVA_TOOL_OPTIONS": " ".join([*options, "-Daether.connector.http.useSystemProperties=true"])}
 
 
 @dataclass(frozen=True)
@@ -68,7 +84,9 @@ def watching(env: dict[str, str]) -> Iterator[Watch]:
     routes = Routes(env)
     proxy = Proxy(routes, allowlist=None)
     with loopback_door(proxy.serve) as port:
-        yield Watch(env | proxy_variables(_url(port), except_for="") if routes.can_chain else env, proxy)
+        # Java has not been using the owner's proxy, and might not get through it.
+        proxy_env = _variables(port, except_for="") | (_java_options(port) if routes.is_direct else {})
+        yield Watch(with_proxy(env, proxy_env) if routes.can_chain else env, proxy)
 
 
 def _is_free(host: Host) -> bool:

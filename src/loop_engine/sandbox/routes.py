@@ -7,9 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
-from requests.utils import should_bypass_proxies
-
-from loop_engine.sandbox.hosts import Host, host_of
+from loop_engine.sandbox.hosts import Host, host_of, is_excepted
 
 _SECONDS_TO_CONNECT = 15
 
@@ -21,22 +19,26 @@ class Via:
 
 
 class Routes:
-    def __init__(self, env: Mapping[str, str]) -> None:
+    def __init__(self, env: Mapping[str, str], otherwise: str = "") -> None:
         def setting(name: str) -> str:
             return env.get(name, env.get(name.upper(), ""))
 
         self._exceptions = setting("no_proxy")
-        chosen = {scheme: setting(f"{scheme}_proxy") or setting("all_proxy") for scheme in ("http", "https")}
+        chosen = {
+            scheme: setting(f"{scheme}_proxy") or setting("all_proxy") or otherwise for scheme in ("http", "https")
+        }
         self._proxies = {scheme: url if "://" in url else f"http://{url}" for scheme, url in chosen.items() if url}
+
+    @property
+    def is_direct(self) -> bool:
+        return not self._proxies
 
     @property
     def can_chain(self) -> bool:
         return all(map(_via, self._proxies.values()))
 
     def via(self, host: Host, scheme: str) -> Via | None:
-        if scheme not in self._proxies or host.is_loopback or self._exceptions.strip() == "*":
-            return None
-        if self._exceptions and should_bypass_proxies(f"{scheme}://{host}", self._exceptions):
+        if scheme not in self._proxies or host.is_loopback or is_excepted(host, self._exceptions):
             return None
         if via := _via(self._proxies[scheme]):
             return via
