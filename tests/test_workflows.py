@@ -210,6 +210,32 @@ def test_the_doctor_button_rehearses_each_repo_in_a_work_leg(fleet, hub, bwrap):
     assert (outcome.job("check").ran, control.repo.head) == (True, head)
 
 
+def test_the_control_button_stops_a_run_and_keeps_a_private_backlog_to_itself(fleet, hub):
+    fleet.add_hosted(files={BACKLOG: "- [ ] A1: MARKER\n"}, private=True)
+    fleet.add_job()
+    control = Control(fleet, private=False)
+    control.secrets["LOOPS_HANDOFF_KEY"] = "a long random string, as the manual asks"
+    running = control.repo.add_run(control.repo.head, {"work": None})
+    claim = {"run": "20260601T020000Z-polish", "holder": f"actions-{running.id}-1"}
+    claim |= {"started": "2026-06-01T02:00:00Z", "expires": "2099-01-01T00:00:00Z"}
+    claim |= {"run_url": f"{hub.url}/acme/control/actions/runs/{running.id}"}
+    entry = {"last_run": None, "status": "running", "consecutive_failures": 0, "claim": claim}
+    control.repo.commit({"state.json": json.dumps({"version": 2, "rotation_cursor": 0, "loops": {"polish": entry}})})
+
+    reason = '"; echo $(id) `id`'
+    stop = control.run("control.yml", inputs={"reason": reason}, env={"GITHUB_ACTOR": "ada"})
+    assert stop.results == {"stop": "success", "other": "skipped"}, stop.log
+    assert (running.conclusion, "is cancelled" in stop.job("stop").summary) == ("cancelled", True)
+    note = control.repo.read("KILLSWITCH")
+    assert (note.split()[2], note.endswith(f": {reason}\n")) == ("ada", True)
+
+    skip = control.run("control.yml", inputs={"action": "skip", "target": "A1", "repo": "shop"})
+    assert "Skipped until" in skip.job("other").summary, skip.log
+    history = git(control.repo.git.path, "log", "-p", f"{fleet.control.head}..main")
+    assert "skipped-by-owner" in history
+    assert "MARKER" not in skip.log + skip.job("other").summary + history
+
+
 def test_the_gate_action_judges_anyones_pull_request(fleet, hub):
     engine = Repo.create(
         fleet.root / "engine", {"actions/gate/action.yml": (ROOT / "actions/gate/action.yml").read_text()}, bare=False

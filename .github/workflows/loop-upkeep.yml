@@ -42,6 +42,10 @@ jobs:
           phase: plan
           repo: ${{ inputs.repo }}
           dry-run: ${{ inputs.dry_run }}
+          keys: >-
+            ${{ secrets.ANTHROPIC_API_KEY != '' && 'ANTHROPIC_API_KEY' || '' }}
+            ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN != '' && 'CLAUDE_CODE_OAUTH_TOKEN' || '' }}
+            ${{ secrets.ANTHROPIC_AUTH_TOKEN != '' && 'ANTHROPIC_AUTH_TOKEN' || '' }}
           state-token: ${{ github.token }}
           github-token: ${{ secrets.LOOPS_GITHUB_TOKEN }}
           app-id: ${{ secrets.LOOPS_APP_ID }}
@@ -58,6 +62,7 @@ jobs:
       contents: read
     strategy:
       fail-fast: false
+      max-parallel: 4
       matrix:
         task: ${{ fromJSON(needs.plan.outputs.tasks || '[]') }}
     steps:
@@ -72,9 +77,9 @@ jobs:
           run: ${{ needs.plan.outputs.run }}
           task: ${{ toJSON(matrix.task) }}
           handoff-key: ${{ secrets.LOOPS_HANDOFF_KEY }}
-          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
-          claude-code-oauth-token: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
-          anthropic-auth-token: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
+          secret-anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          secret-claude-code-oauth-token: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
+          secret-anthropic-auth-token: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
 
   publish:
     needs: [plan, work]

@@ -12,6 +12,9 @@ inputs:
   dry-run:
     description: For plan, "true" to write nothing
     default: "false"
+  keys:
+    description: For plan, the names of the models' secrets that are set
+    default: ""
   run:
     description: For work and publish, plan's output of that name
     default: ""
@@ -74,10 +77,10 @@ runs:
         package-manager-cache: false
     - id: phase
       shell: bash
-      run: exec "$LOOPS" phase "$PHASE"
+      run: exec "$LOOPS" phase "$LOOPS_PHASE"
       env:
         LOOPS: ${{ steps.engine.outputs.loops }}
-        PHASE: ${{ inputs.phase }}
+        LOOPS_PHASE: ${{ inputs.phase }}
         LOOPS_JOB: "doctor"
         LOOPS_REPO: ${{ inputs.repo }}
         LOOPS_DRY_RUN: ${{ inputs.dry-run }}
@@ -85,6 +88,7 @@ runs:
         LOOPS_TASK: ${{ fromJSON(inputs.task).number }}
         LOOPS_HANDOFF: ${{ runner.temp }}/handoff
         LOOPS_SETUP_FAILED: ${{ steps.python.outcome == 'failure' || steps.node.outcome == 'failure' }}
+        LOOPS_KEYS: ${{ inputs.keys }}
         GITHUB_TOKEN: ${{ inputs.state-token }}
         LOOPS_GITHUB_TOKEN: ${{ inputs.github-token }}
         LOOPS_APP_ID: ${{ inputs.app-id }}

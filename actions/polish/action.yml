@@ -12,6 +12,9 @@ inputs:
   dry-run:
     description: For plan, "true" to write nothing
     default: "false"
+  keys:
+    description: For plan, the names of the models' secrets that are set
+    default: ""
   run:
     description: For work and publish, plan's output of that name
     default: ""
@@ -33,13 +36,13 @@ inputs:
   handoff-key:
     description: The secret LOOPS_HANDOFF_KEY
     default: ""
-  anthropic-api-key:
+  secret-anthropic-api-key:
     description: The secret ANTHROPIC_API_KEY
     default: ""
-  claude-code-oauth-token:
+  secret-claude-code-oauth-token:
     description: The secret CLAUDE_CODE_OAUTH_TOKEN
     default: ""
-  anthropic-auth-token:
+  secret-anthropic-auth-token:
     description: The secret ANTHROPIC_AUTH_TOKEN
     default: ""
 
@@ -83,10 +86,10 @@ runs:
         package-manager-cache: false
     - id: phase
       shell: bash
-      run: exec "$LOOPS" phase "$PHASE"
+      run: exec "$LOOPS" phase "$LOOPS_PHASE"
       env:
         LOOPS: ${{ steps.engine.outputs.loops }}
-        PHASE: ${{ inputs.phase }}
+        LOOPS_PHASE: ${{ inputs.phase }}
         LOOPS_JOB: "polish"
         LOOPS_REPO: ${{ inputs.repo }}
         LOOPS_DRY_RUN: ${{ inputs.dry-run }}
@@ -94,15 +97,15 @@ runs:
         LOOPS_TASK: ${{ fromJSON(inputs.task).number }}
         LOOPS_HANDOFF: ${{ runner.temp }}/handoff
         LOOPS_SETUP_FAILED: ${{ steps.python.outcome == 'failure' || steps.node.outcome == 'failure' }}
-        LOOPS_AGENT_PACKAGES: "@anthropic-ai/claude-code@2.1.358"
+        LOOPS_KEYS: ${{ inputs.keys }}
         GITHUB_TOKEN: ${{ inputs.state-token }}
         LOOPS_GITHUB_TOKEN: ${{ inputs.github-token }}
         LOOPS_APP_ID: ${{ inputs.app-id }}
         LOOPS_APP_KEY: ${{ inputs.app-key }}
         LOOPS_HANDOFF_KEY: ${{ inputs.handoff-key }}
-        ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key }}
-        CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.claude-code-oauth-token }}
-        ANTHROPIC_AUTH_TOKEN: ${{ inputs.anthropic-auth-token }}
+        ANTHROPIC_API_KEY: ${{ inputs.secret-anthropic-api-key }}
+        CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.secret-claude-code-oauth-token }}
+        ANTHROPIC_AUTH_TOKEN: ${{ inputs.secret-anthropic-auth-token }}
     - if: inputs.phase == 'plan' && steps.phase.outputs.run != ''
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:

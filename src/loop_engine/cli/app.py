@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from loop_engine import __version__
-from loop_engine.cli import files, gate, phases, running, setup
+from loop_engine.cli import controls, files, gate, phases, running, setup
 from loop_engine.cli.options import Globals, time_option
 from loop_engine.errors import CannotStartError
 from loop_engine.run.clock import Clock
@@ -25,7 +25,13 @@ for command in (
     running.run,
     running.tick,
     gate.gate,
+    controls.stop,
+    controls.resume,
+    controls.skip,
+    controls.unskip,
     running.approve,
+    controls.grant,
+    controls.revoke,
     files.commit_state,
 ):
     app.command()(command)

@@ -84,13 +84,12 @@ def work(
     context: typer.Context,
     handoff: HandoffFolder,
     task: Annotated[int, typer.Option(envvar="LOOPS_TASK", min=1)],
-    agent_packages: Annotated[str, typer.Option(envvar="LOOPS_AGENT_PACKAGES")] = "",
 ) -> None:
     from loop_engine.actions.phases import work_phase
     from loop_engine.run.rehearsal import findings
 
     files = _handoff(handoff)
-    result = work_phase(globals_of(context).folder, files, task, agent_packages.split())
+    result = work_phase(globals_of(context).folder, files, task, ())
     assignment = files.read_plan().assignments[task - 1]
     if assignment.agents:
         return _show(
@@ -109,6 +108,18 @@ def publish(
     with _session(context) as session:
         record = publish_phase(session, job, run, _handoff(handoff))
     raise typer.Exit(1 if record.status == "failed" else 0)
+
+
+@phase.command()
+def control(context: typer.Context) -> None:
+    from loop_engine.actions.control import act_on
+    from loop_engine.actions.runner import ActionsRun
+    from loop_engine.run.session import open_session
+
+    chosen, this = globals_of(context), ActionsRun.this()
+    # A job's plan takes an "actions-" holder for dead, since they share a concurrency group. This run is in none.
+    with open_session(chosen.folder, chosen.clock, holder=f"control-{this.holder}", run_url=this.url) as session:
+        _show(act_on(session, os.environ))
 
 
 @phase.command()

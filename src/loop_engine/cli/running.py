@@ -112,6 +112,6 @@ def dry_run_lines(dry: "DryRun") -> Iterator[str]:
     from loop_engine.model.effects import outline
 
     yield from (f"effect: {' '.join(outline(effect).values())}" for effect in dry.effects)
-    yield from (f"task: {task.repo.key}: {task.title}" for task in dry.tasks)
+    yield from (f"task: {task.repo.key}: {task.title} (id {task.id})" for task in dry.tasks)
     yield from dry.plan.remarks
     yield f"{dry.plan.job}: dry run with {len(dry.tasks)} tasks and {len(dry.effects)} effects; nothing was written"

@@ -1,4 +1,7 @@
-"""What a job may do in a repo now. Of the settings', the job's and the repo's rules, the strictest wins."""
+"""What a job may do in a repo now. Of the settings', the job's and the repo's rules, the strictest wins.
+
+A grant stands in for the job's own rule, and for no other.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -39,20 +42,22 @@ def policy_for(control: Control, job_name: str, repo: Repo, now: datetime) -> Po
     job, rules = control.schedule.find(job_name), control.settings.merge_policy
     repo = control.registry.find(repo.key) or repo
     options = job.options if job else {}
+    live = (grant for grant in control.state.grants if now < grant.until)
+    granted = {grant.right for grant in live if (grant.job, grant.repo.lower()) == (job_name, repo.key)}
 
     def bars_to_writing() -> Iterator[str]:
         if repo.role == "read-only":
             yield f'{repo.full_name} has "role": "read-only"'
         if job is None:
             yield f"{job_name} is no longer in schedule.json"
-        elif not job.writes_prs:
+        elif not job.writes_prs and not granted:
             yield f'{job_name} has "writes_prs": false'
         elif paused := why_paused(job, control.state.job(job_name), now):
             yield f"{job_name} is paused, as {paused}"
 
     def bars_to_merging() -> Iterator[str]:
         yield from bars_to_writing()
-        if job and not job.merges:
+        if job and not job.merges and "merge" not in granted:
             yield f'{job_name} does not have "merges": true'
         if not repo.merges:
             yield f'{repo.full_name} has "merges": false'

@@ -12,6 +12,7 @@ from loop_engine.model.state import Approval
 from loop_engine.run.claim import Run, start_run
 from loop_engine.run.delivery import delivering
 from loop_engine.run.jobs import read_control, recording_failure, recover
+from loop_engine.run.owner import who
 from loop_engine.run.perform import perform
 from loop_engine.run.recording import end_run
 from loop_engine.run.session import Session
@@ -61,4 +62,4 @@ def _push(run: Run, task_id: str, approval: Approval) -> Record:
     if not todo:
         raise LoopError("The change that this patch was for has moved on or ended, so nothing was pushed.")
     settle(run, repo, task.change_id)
-    return end_run(run, remarks=[f"The owner approved the patch {approval.patch}"])
+    return end_run(run, remarks=[f"The patch {approval.patch} was approved by {who(run.session)}"])

@@ -13,13 +13,15 @@ from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.record import record_path, run_id
+from loop_engine.model.slots import why_paused
 from loop_engine.model.state import Claim, JobState, State
 from loop_engine.model.times import iso
+from loop_engine.run.halt import HaltedError as HaltedError
 from loop_engine.run.privacy import without_free_text
 from loop_engine.run.session import Session
 from loop_engine.store.draft import Draft
-from loop_engine.store.files import KILLSWITCH
-from loop_engine.store.loading import load
+from loop_engine.store.files import KILLSWITCH, Files
+from loop_engine.store.loading import load, load_state
 from loop_engine.views.slots import due_slot
 
 log = logging.getLogger(__name__)
@@ -38,11 +40,6 @@ class ClaimLostError(LoopError):
     pass
 
 
-class HaltedError(LoopError):
-    def __init__(self) -> None:
-        super().__init__(f"The control repo has a {KILLSWITCH} file. Remove it to go on.")
-
-
 @dataclass
 class Run:
     session: Session
@@ -52,6 +49,7 @@ class Run:
     errors: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     planned: list[Effect] = field(default_factory=list)  # what a dry run would have done
+    has_seen_stop: bool = False
 
     @property
     def now(self) -> datetime:
@@ -72,6 +70,7 @@ class Run:
     def write(self, message: str, change: Callable[[Draft, Claim], T]) -> T:
         def fenced(draft: Draft) -> tuple[T, Claim, State]:
             claim = self._own_claim(draft.state)
+            claim.halted |= self.has_seen_stop
             if claim.expires - self.now < GRACE - timedelta(minutes=15):
                 claim.expires = self.now + GRACE
             return change(draft, claim), claim, draft.state
@@ -82,12 +81,31 @@ class Run:
 
     def refresh(self) -> None:
         """Read the rules afresh, and stop here if this run may no longer act."""
-        if not self.session.dry:
-            self.control = load(self.session.store.head())
-            self.claim = self._own_claim(self.control.state)
-        # Someone in a hurry will not have committed it.
-        if self.control.stopped or (self.session.store.folder / KILLSWITCH).exists():
+        if self.session.dry:
+            return self._require_no_killswitch(self.control.stopped)
+        files = self.session.store.head()
+        try:
+            self.require_no_stop(files)
+        except HaltedError:
+            if not self.claim.halted:
+                self.write("halted", lambda draft, claim: None)  # so that a replay knows too
+            raise
+        self.control = load(files)
+        self.claim = self._own_claim(self.control.state)
+        return None
+
+    def require_no_stop(self, files: Files) -> None:
+        """Once it has raised HaltedError it always will. The thread that watches for a stop calls it too."""
+        self._require_no_killswitch(files.read(KILLSWITCH) is not None)
+        if self._own_claim(load_state(files)[0]).halted or self.has_seen_stop:
+            self.has_seen_stop = True
             raise HaltedError
+
+    def _require_no_killswitch(self, is_committed: bool) -> None:
+        # Someone in a hurry will not have committed it.
+        if is_committed or (self.session.store.folder / KILLSWITCH).exists():
+            self.has_seen_stop = True
+            raise HaltedError(f"The control repo has a {KILLSWITCH} file. Run `loops resume` to go on.")
 
     def _own_claim(self, state: State) -> Claim:
         claim = state.job(self.job.name).claim
@@ -126,6 +144,9 @@ def start_run(session: Session, job: Job, *, scheduled: bool) -> Run | None:
         slot = due_slot(current, control.state, draft.files, now) if scheduled and current else None
         if current is None or (scheduled and slot is None):
             return None
+        if why := why_paused(current, control.state.job(job.name), now):
+            fix = f"Run `loops resume {job.name}`" if control.state.job(job.name).is_paused else "Change that"
+            raise CannotStartError(f"{job.name} does not run: {why}. {fix}, or try it with --dry-run.")
         stamp = now
         while draft.files.read(record_path(run_id(job.name, stamp))) is not None:
             stamp += timedelta(seconds=1)

@@ -3,12 +3,16 @@
 import os
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.git import Git
 from loop_engine.model import secrets
 from loop_engine.store.repo import Store
+
+if TYPE_CHECKING:
+    from loop_engine.forge.github.api import Api
 
 
 def _workflow_token() -> str | None:
@@ -34,20 +38,22 @@ def open_store(folder: Path) -> Store:
     return Store(folder)
 
 
+def control_api(host: Host) -> "Api":
+    from loop_engine.forge.github.api import Api
+    from loop_engine.forge.github.logins import TokenLogin, login_from
+
+    token = _workflow_token()
+    return Api(host, TokenLogin(token) if token else login_from(host, os.environ), patience=60)
+
+
 def is_public(store: Store) -> bool:
     """On disk or on another host it counts as private. If GitHub will not say, it counts as public."""
     host = Host.of(os.environ)
     name = store.remote and host.repo_at(store.git.text("remote", "get-url", store.remote))
     if not name:
         return False
-    from loop_engine.forge.github.api import Api
-    from loop_engine.forge.github.logins import TokenLogin, login_from
-
-    token = _workflow_token()
     try:
-        found = Api(host, TokenLogin(token) if token else login_from(host, os.environ), patience=60).find(
-            f"/repos/{name}"
-        )
+        found = control_api(host).find(f"/repos/{name}")
     except ForgeError:
         return True
     return found is not None and not found["private"]

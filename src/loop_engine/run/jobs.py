@@ -13,21 +13,21 @@ from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.record import Record
 from loop_engine.model.scope import why_closed_to
-from loop_engine.model.slots import why_paused
 from loop_engine.model.task import Task
 from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, start_run, take_over, unclaimed_run
 from loop_engine.run.handoff import Handoff, Plan
+from loop_engine.run.owner import no_such_job, repo_named
 from loop_engine.run.plan import hand_off, plan
 from loop_engine.run.preflight import obstacles
 from loop_engine.run.publish import publish
 from loop_engine.run.recording import end_run
 from loop_engine.run.session import Session
+from loop_engine.run.watch import watching
 from loop_engine.run.work import work
 from loop_engine.store.files import SCHEDULE
 from loop_engine.store.handedits import uncommitted_config
 from loop_engine.store.loading import load
 from loop_engine.store.repo import StoreError
-from loop_engine.store.schema import suggestion
 from loop_engine.views.slots import due_slot
 
 log = logging.getLogger(__name__)
@@ -47,8 +47,6 @@ def run_job(session: Session, name: str, repo_name: str | None = None) -> Record
     job, only = choose(control, name, repo_name)
     if session.dry:
         return dry_run(session, job, control, only)
-    if why := why_paused(job, control.state.job(job.name), session.clock.now()):
-        raise CannotStartError(f"{job.name} does not run: {why}. Change that, or try it with --dry-run.")
     recover(session, control)
     run = start_run(session, job, scheduled=False)
     if run is None:
@@ -74,6 +72,7 @@ def tick(session: Session) -> Iterator[Record | DryRun]:
                     yield _whole_run(run, None)
             except (BusyError, ClaimLostError) as error:
                 log.info("%s", error)
+            session = session.uncancelled()
 
 
 def read_control(session: Session) -> Control:
@@ -90,15 +89,12 @@ def read_control(session: Session) -> Control:
 def choose(control: Control, name: str, repo_name: str | None) -> tuple[Job, Repo | None]:
     job = control.schedule.find(name)
     if job is None:
-        names = [each.name for each in control.schedule.loops]
-        hint = f"Did you mean {meant}?" if (meant := suggestion(name, names)) else f"It has: {', '.join(names)}."
-        raise CannotStartError(f'{SCHEDULE} has no job called "{name}". {hint}')
+        raise no_such_job(name, [each.name for each in control.schedule.loops])
     if obstacle := next(obstacles(job, control.settings), None):
         raise CannotStartError(f"{obstacle.message} {obstacle.fix}")
     if not repo_name:
         return job, None
-    if (repo := control.registry.find(repo_name)) is None:
-        raise CannotStartError(f'registry.json has no single repo called "{repo_name}". Write it as owner/name.')
+    repo = repo_named(repo_name, control.registry)
     if why := why_closed_to(job, repo, control.registry):
         raise CannotStartError(f"{job.name} may not work in {repo.full_name}: {why}. Change that in the control files.")
     return job, repo
@@ -122,8 +118,21 @@ def _replay(run: Run, handoff: Handoff) -> Record:
     except (ClaimLostError, StoreError, CannotStartError):
         raise
     except Exception as error:  # it may be what killed the run, and must not kill every run after it
-        run.errors.append(f"Its work could not be published: {type(error).__name__}.")
-        return end_run(run, ending=("failed", "lost"))
+        return _end_lost(run, f"Its work could not be published: {type(error).__name__}.")
+
+
+def _end_lost(run: Run, error: str) -> Record:
+    """A lost slot is tried again. One that the owner stopped is not."""
+    try:
+        run.require_no_stop(run.session.store.head())
+    except HaltedError as stop:
+        return _end_halted(run, stop)
+    run.errors.append(error)
+    return end_run(run, ending=("failed", "lost"))
+
+
+def _end_halted(run: Run, stop: HaltedError) -> Record:
+    return end_run(run, remarks=[str(stop).rstrip(".")], ending=("skipped", "halted"))
 
 
 def dry_run(session: Session, job: Job, control: Control, only: Repo | None) -> DryRun:
@@ -147,8 +156,7 @@ def begin(run: Run, only: Repo | None, handoff: Handoff) -> Plan | Record:
 
 def finish(run: Run, handoff: Handoff) -> Record:
     if run.claim.digest is None or not handoff.folder.exists():
-        run.errors.append("The run ended without writing its record, and left no work to publish.")
-        return end_run(run, ending=("failed", "lost"))
+        return _end_lost(run, "The run ended without writing its record, and left no work to publish.")
     return recording_failure(run, lambda: publish(run, handoff))
 
 
@@ -157,8 +165,8 @@ def recording_failure(run: Run, phase: Callable[[], T]) -> T | Record:
         return phase()
     except (ClaimLostError, StoreError):
         raise  # the claim and the hand-off stay, for the next run to finish
-    except HaltedError as error:
-        return end_run(run, remarks=[str(error).rstrip(".")], ending=("skipped", "halted"))
+    except HaltedError as stop:
+        return _end_halted(run, stop)
     except LoopError as error:
         if run.claim.digest and isinstance(error, CannotStartError):
             raise  # a control file broke mid-run; once it is mended the next run publishes this one's work
@@ -168,6 +176,11 @@ def recording_failure(run: Run, phase: Callable[[], T]) -> T | Record:
 
 
 def _whole_run(run: Run, only: Repo | None) -> Record:
+    with watching(run):
+        return _phases(run, only)
+
+
+def _phases(run: Run, only: Repo | None) -> Record:
     session, handoff = run.session, run.session.handoff(run.claim.run)
     planned = begin(run, only, handoff)
     if isinstance(planned, Record):

@@ -7,7 +7,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from loop_engine.model.record import Record
 from loop_engine.model.task import fingerprint
 from loop_engine.run.clock import Clock
 from loop_engine.run.control_repo import is_public, open_store
+from loop_engine.run.halt import CiSandbox
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.privacy import WITHHELD
 from loop_engine.sandbox import Sandbox
@@ -74,8 +75,16 @@ class Session:
         return Sandbox(self.private_folders, wanted=self.confined)
 
     @cached_property
+    def ci_sandbox(self) -> Sandbox:
+        return CiSandbox(self.private_folders, wanted=self.confined)
+
+    def uncancelled(self) -> "Session":
+        """For the next job. A sandbox stays cancelled, and the local forge holds on to its own."""
+        return replace(self, scratch=Path(tempfile.mkdtemp(dir=self.scratch))) if self.sandbox.cancelled else self
+
+    @cached_property
     def _local_forge(self) -> LocalForge:
-        return LocalForge(self.store.folder, self.scratch, None if self.dry else self.sandbox)
+        return LocalForge(self.store.folder, self.scratch, None if self.dry else self.ci_sandbox)
 
     @cached_property
     def _github_forge(self) -> Forge:

@@ -1,4 +1,4 @@
-"""Starting a target's workflows, and reading why one failed."""
+"""Starting and cancelling workflow runs, and reading why one failed."""
 
 from contextlib import suppress
 from urllib.parse import quote
@@ -24,6 +24,17 @@ def rerun(api: Api, name: str, run: int) -> None:
     except GitHubError as error:
         if error.status != 403 or isinstance(error, RateLimitError):  # too old, or not ours to start: it stays red
             raise
+
+
+def cancel(api: Api, name: str, run: int) -> bool:
+    """False if it had ended."""
+    try:
+        api.read("POST", f"/repos/{name}/actions/runs/{run}/cancel")
+    except GitHubError as error:
+        if error.status != 409:
+            raise
+        return False
+    return True
 
 
 def dispatch(api: Api, name: str, workflow: str, branch: str, head: str) -> None:

@@ -1,0 +1,87 @@
+"""Every task that the owner could mean, whether or not it has ever run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from loop_engine.model.config import Job, Repo
+from loop_engine.model.control import Control
+from loop_engine.model.scope import candidates
+from loop_engine.model.state import Approval, Change, Skipped
+from loop_engine.model.task import Task
+from loop_engine.run.claim import unclaimed_run
+from loop_engine.run.session import Session
+from loop_engine.run.visits import Visits
+from loop_engine.sources import SOURCES, backlog, checklist
+from loop_engine.sources.source import Scene
+
+SHORTEST_PREFIX = 4  # or the label A2 would be the start of an id
+
+
+@dataclass(frozen=True)
+class Known:
+    id: str
+    repo: str
+    source: str
+    revision: str
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class _Census(Scene):
+    """Notes each task that a source considers, and takes none, so that no limit cuts the list short."""
+
+    seen: list[Task] = field(default_factory=list)
+
+    def is_on_offer(self, task: Task) -> bool:
+        self.seen.append(task)
+        return False
+
+
+def in_state(control: Control, only: Repo | None) -> dict[str, Known]:
+    state = control.state
+    entries: dict[str, Skipped | Approval | Change] = {**state.skips, **state.approvals, **state.changes}
+    return {
+        task: Known(task, each.repo, each.source, each.revision)
+        for task, each in entries.items()
+        if only is None or each.repo == only.key
+    }
+
+
+def in_sources(session: Session, control: Control, only: Repo | None) -> dict[str, Known]:
+    """This reads the repos."""
+    jobs = (job for job in control.schedule.loops if job.source in SOURCES)
+    tasks = (task for job in jobs for task in _tasks_of(session, control, job, only))
+    return {task.id: Known(task.id, task.repo.key, task.source, task.revision, task.title) for task in tasks}
+
+
+def _tasks_of(session: Session, control: Control, job: Job, only: Repo | None) -> Iterator[Task]:
+    run = unclaimed_run(session, job, control)
+    census = _Census(job, run.claim.run, control, run.now, only, Visits(run).visit)
+    if job.source == backlog.NAME:
+        yield from _backlog_items(census)
+    else:
+        yield from SOURCES[job.source or ""].plan(census).tasks
+        yield from census.seen
+
+
+def _backlog_items(scene: Scene) -> Iterator[Task]:
+    """The source's own plan passes over items that wait for another."""
+    name = scene.job.options.get("file", backlog.DEFAULT_FILE)
+    for repo in (scene.only,) if scene.only else candidates(scene.job, scene.control.registry):
+        with scene.visit(repo) as target:
+            for path in dict.fromkeys((name, str(PurePosixPath(repo.dir, name)))):
+                if target and (content := target.read(path)) is not None:
+                    items = checklist.parse(content)
+                    yield from (backlog._task(scene, target, path, item, items) for item in items if not item.done)
+                    break
+
+
+def matching(word: str, known: dict[str, Known]) -> list[Known]:
+    """By id, else by label or whole title, else by the start of an id."""
+    word = " ".join(word.lower().split())
+    if word in known:
+        return [known[word]]
+    titled = (each for each in known.values() if each.title)
+    named = [each for each in titled if word in (title := each.title.lower(), *title.split(": ", 1))]
+    return named or [each for each in known.values() if len(word) >= SHORTEST_PREFIX and each.id.startswith(word)]
