@@ -53,8 +53,8 @@ def unskip(session: Session, word: str | None, repo_name: str | None, everything
     if not word and (only or everything or not skipped):
         tasks, what = [known[task] for task in skipped], f"every task in {only.key}" if only else "every task"
     else:
-        # Only a label or a list needs the repos to be read.
-        if not (word and (found := catalogue.matching(word, known)) and len(found) == 1 and len(word) > 7):
+        # A whole id needs no repo to be read.
+        if word not in known:
             known |= catalogue.in_sources(session, control, only)
         tasks = [_the_one(session, control, word, known, skipped)]
         what = f"{tasks[0].id} in {tasks[0].repo}"

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from loop_engine.errors import LoopError
 from loop_engine.forge.github.host import Host
@@ -15,7 +14,7 @@ from loop_engine.run import owner
 from loop_engine.run.control_repo import control_api
 from loop_engine.run.session import Session
 from loop_engine.store.draft import Draft
-from loop_engine.store.files import KILLSWITCH, STATE
+from loop_engine.store.files import KILLSWITCH, STATE, DiskFiles
 from loop_engine.store.loading import inspect
 from loop_engine.store.problem import InvalidFilesError
 
@@ -107,12 +106,15 @@ def resume(session: Session, job: str | None) -> list[str]:
 
 
 def _resume_everything(session: Session) -> list[str]:
-    on_disk = session.store.folder / KILLSWITCH
+    on_disk, content = session.store.folder / KILLSWITCH, DiskFiles(session.store.folder).read(KILLSWITCH)
 
     def change(draft: Draft) -> list[str]:
         committed = draft.files.read(KILLSWITCH) is not None
         # A tracked file may only be a folder that is behind its remote.
-        stopped = committed or (on_disk.exists() and session.store.git.read("HEAD", KILLSWITCH) is None)
+        tracked = session.store.git.read("HEAD", KILLSWITCH) is not None
+        stopped = committed or (content is not None and not tracked)
+        if tracked:
+            on_disk.unlink(missing_ok=True)  # an edited one would keep the folder from following
         if committed:
             draft.entries[KILLSWITCH] = None
         elif stopped:
@@ -131,9 +133,13 @@ def _resume_everything(session: Session) -> list[str]:
         paused = (name for name, entry in state.loops.items() if entry.status == "paused")
         return [*lines, *(f"{name} is still paused. Run `loops resume {name}`." for name in paused)]
 
-    lines = owner.commit(session, "Resume everything", change)
-    with suppress(FileNotFoundError):
-        on_disk.unlink()
+    try:
+        lines = owner.commit(session, "Resume everything", change)
+    except LoopError:
+        if content is not None:
+            on_disk.write_bytes(content)
+        raise
+    on_disk.unlink(missing_ok=True)
     return lines
 
 
