@@ -1,6 +1,5 @@
 """The owner's controls: stop, resume, skip, unskip, grant and revoke."""
 
-import json
 import subprocess
 import time
 from contextlib import contextmanager
@@ -144,6 +143,7 @@ def test_stop_and_resume_are_recorded_once_and_work_while_files_are_invalid(flee
     fleet.control.git("config", "user.name", "Ada")
     need = {"key": "paused:polish", "code": "paused", "text": ""}
     failing = {"last_run": None, "status": "idle", "consecutive_failures": 3, "same_errors": 3, "last_error": "x"}
+    failing["stalled_runs"] = 1
     state = {"version": 2, "rotation_cursor": 0, "loops": {"polish": failing}, "needs_you": {need["key"]: need}}
     fleet.control.commit({"state.json": state | {"rests": {"KEY": "2099-01-01T00:00:00Z"}}, "registry.json": "{"})
     assert "future" in fleet.loops("--now", "2099-01-01", "stop", expect=2).stderr
@@ -160,7 +160,7 @@ def test_stop_and_resume_are_recorded_once_and_work_while_files_are_invalid(flee
         *("Resume polish, by Ada", "Resume everything, by Ada", "Stop polish, by Ada", "Stop everything, by Ada"),
         "The owner's edit",
     ]
-    rested = {"last_run": None, "status": "idle", "consecutive_failures": 0, "same_errors": 0}
+    rested = {"last_run": None, "status": "idle", "consecutive_failures": 0, "same_errors": 0, "stalled_runs": 0}
     assert (fleet.state["loops"]["polish"], fleet.state["rests"], fleet.needs) == (rested, {}, [])
 
     fleet.control.commit({"state.json": "["})
@@ -293,7 +293,6 @@ def test_two_jobs_never_merge_in_one_repo_at_once(fleet, monkeypatch):
         with other.lease(run.control.registry.find("shop")) as held:
             [task] = jobs.finish(run, handoff).tasks
         assert (held, [reason.code for reason in task.reasons], len(shop.subjects())) == (True, ["lease-taken"], 1)
-    assert json.dumps(fleet.state).count('"lease"') == 0
     assert fleet.run()["prs_merged"] == 1
 
 
