@@ -223,11 +223,11 @@ def test_the_control_button_stops_a_run_and_keeps_a_private_backlog_to_itself(fl
     control.repo.commit({"state.json": json.dumps({"version": 2, "rotation_cursor": 0, "loops": {"polish": entry}})})
 
     reason = '"; echo $(id) `id`'
-    stop = control.run("control.yml", inputs={"reason": reason}, env={"GITHUB_ACTOR": "ada"})
+    stop = control.run("control.yml", inputs={"reason": reason})
     assert stop.results == {"stop": "success", "other": "skipped"}, stop.log
     assert (running.conclusion, "is cancelled" in stop.job("stop").summary) == ("cancelled", True)
     note = control.repo.read("KILLSWITCH")
-    assert (note.split()[2], note.endswith(f": {reason}\n")) == ("ada", True)
+    assert (note.split()[2], note.endswith(f": {reason}\n")) == ("octo", True)
 
     skip = control.run("control.yml", inputs={"action": "skip", "target": "A1", "repo": "shop"})
     assert "Skipped until" in skip.job("other").summary, skip.log
