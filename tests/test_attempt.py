@@ -49,12 +49,12 @@ def test_a_failure_is_fed_back(fleet):
         ("echo x > secret/new", "hidden-path"),
     ],
 )
-def test_bad_work_is_dropped_after_three_attempts(fleet, script, code):
+def test_bad_work_is_dropped_once_two_tries_end_alike(fleet, script, code):
     shop = fleet.add_repo(hide_paths=["secret/"])
     fleet.add_job(f"mkdir -p secret; {script}")
     head = shop.head
     record = fleet.run(expect=1)
-    assert (record["status"], attempts(record), record["usage"]["agent_calls"]) == ("failed", [code] * 3, 3)
+    assert (record["status"], attempts(record), record["usage"]["agent_calls"]) == ("failed", [code] * 2, 2)
     assert (shop.head, shop.branches) == (head, [])
 
 

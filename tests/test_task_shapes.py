@@ -52,7 +52,7 @@ def test_a_task_can_resolve_a_conflict_in_an_existing_change(fleet, monkeypatch)
 def test_a_report_task_changes_no_target(fleet, monkeypatch):
     shop = fleet.add_repo()
     fleet.add_job("echo new > value.txt; echo All is well")
-    finish = lambda task, result: [effects.WriteReport("reports/a.md", result.text)]  # noqa: E731
+    finish = lambda task, result, ending: [effects.WriteReport("reports/a.md", result.text)]  # noqa: E731
     record = run_source(fleet, monkeypatch, lambda scene: task_in_shop(scene, lands="report"), finish=finish)
     assert (record.status, fleet.control.read("reports/a.md"), len(shop.subjects())) == ("success", "All is well", 1)
 

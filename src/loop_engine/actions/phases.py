@@ -4,11 +4,11 @@ import json
 import logging
 import os
 import tempfile
-from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
 
 from loop_engine.actions import equip, runner
+from loop_engine.agents import CLIS
 from loop_engine.errors import LoopError
 from loop_engine.model import secrets
 from loop_engine.model.config import REHEARSAL, Job
@@ -19,12 +19,13 @@ from loop_engine.model.result import Result
 from loop_engine.model.slots import why_paused
 from loop_engine.run import jobs
 from loop_engine.run.claim import BusyError, Run, start_run, take_over
+from loop_engine.run.clock import Clock
 from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.rehearsal import plan_rehearsal
 from loop_engine.run.session import Session
 from loop_engine.run.work import work
 from loop_engine.sandbox import Sandbox
-from loop_engine.store.files import DiskFiles
+from loop_engine.store.files import KILLSWITCH, DiskFiles
 from loop_engine.store.loading import load_state
 from loop_engine.store.records import records_between
 
@@ -90,14 +91,16 @@ def _announce(plan: Plan) -> Plan:
     return plan
 
 
-def work_phase(folder: Path, handoff: Handoff, number: int, agent_packages: Iterable[str]) -> Result:
+def work_phase(folder: Path, handoff: Handoff, number: int, clock: Clock) -> Result:
     """`folder` is a checkout of the control repo, made just now with a token that is gone."""
     plan = handoff.read_plan()
     assignment, claim = plan.assignments[number - 1], load_state(DiskFiles(folder))[0].job(plan.job).claim
     if plan.job != REHEARSAL and (claim is None or claim.run != plan.run):
         raise NothingToDoError(f"The run {plan.run} is over, so no agent was called.")
-    if (folder / "KILLSWITCH").exists():
-        raise NothingToDoError("The control repo has a KILLSWITCH file, so no agent was called.")
+    if (folder / KILLSWITCH).exists() or (claim and claim.halted):
+        raise NothingToDoError(f"The run was stopped, by a {KILLSWITCH} file or `loops stop`, so no agent was called.")
+    if claim:
+        handoff.read_plan(claim.digest or "")  # the plan says where the model key goes
     if assignment.secret:
         logging.disable()
     tools = Path(tempfile.mkdtemp(prefix="loops-tools-", dir=os.environ.get("RUNNER_TEMP")))
@@ -105,11 +108,13 @@ def work_phase(folder: Path, handoff: Handoff, number: int, agent_packages: Iter
     try:
         if os.environ.get("LOOPS_SETUP_FAILED") == "true":
             raise equip.EquipError('Its Python or Node version cannot be installed. Name another in its "tools".')
-        equip.install_agents(agent_packages, tools)
+        equip.install_agents(
+            filter(None, (CLIS[agent.cli].PACKAGE for agent in assignment.crew if agent.uses_model)), tools
+        )
         equip.install_tools(assignment.tools, tools)
         sandbox = Sandbox([folder, handoff.folder])
         if sandbox.problem is None:
-            return work(handoff, number - 1, sandbox)
+            return work(handoff, number - 1, sandbox, now=clock.now())
         # Unconfined code on a hosted runner can read every secret of the job.
         text = f"No sandbox can start on this runner, so nothing was run: {sandbox.problem}."
         result = Result(assignment.task.id, "deferred", Reason("no-sandbox", text))

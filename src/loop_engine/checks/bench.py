@@ -16,7 +16,7 @@ from loop_engine.checks.recipe import Recipe, package_json, scripts_of
 from loop_engine.git import Entry, Git
 from loop_engine.model.config import Globs
 from loop_engine.model.result import CommandRun, first_failure
-from loop_engine.sandbox import Sandbox
+from loop_engine.sandbox import Finished, Sandbox
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ class Bench:
     folder: Path
     deadline: float  # on the monotonic clock
     label: str
+    hosts: set[str] | None = None  # given a set, it gathers those that set-up reaches
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
     @property
@@ -51,20 +52,27 @@ class Bench:
         steps += [("verify", command) for command in recipe.verify if verify]
         runs = []
         for phase, command in steps:
-            log.info("%s: %s: %s", self.label, phase, command)
-            done = self.sandbox.run(
-                [shutil.which("bash") or "/bin/sh", "-c", command],
-                checkout.room,
-                timeout=self.seconds_left,
-                env=recipe.env,
-                folder=recipe.folder,
-                bins=recipe.bins,
-            )
+            done = self.shell(phase, command, recipe, checkout)
             output = "" if done.exit_code == 0 else "\n".join(filter(None, map(tail, (done.stdout, done.stderr))))
             runs.append(CommandRun(phase, command, done.exit_code, done.seconds, output))
             if done.exit_code != 0:
                 break
         return tuple(runs)
+
+    def shell(self, phase: str, command: str, recipe: Recipe, checkout: Checkout) -> Finished:
+        log.info("%s: %s: %s", self.label, phase, command)
+        done = self.sandbox.run(
+            [shutil.which("bash") or "/bin/sh", "-c", command],
+            checkout.room,
+            timeout=self.seconds_left,
+            env=recipe.env,
+            folder=recipe.folder,
+            bins=recipe.bins,
+            watch_hosts=phase == "setup" and self.hosts is not None,
+        )
+        if self.hosts is not None:
+            self.hosts.update(done.hosts)
+        return done
 
     def check(self, recipe: Recipe, base: str, commit: str, hide: Globs = ()) -> tuple[CommandRun, ...]:
         """Check `commit` in a fresh copy. `npm test` is whatever package.json says, so the base's say counts too."""

@@ -9,7 +9,7 @@ from loop_engine.model.task import Task
 
 @dataclass(frozen=True)
 class Start:
-    """A patch is relative to `tree`: the base, with the commit to merge in and any conflict markers."""
+    """A patch is relative to `tree`: the base, with the engine's files, or with a commit merged in, markers and all."""
 
     tree: str
     parents: tuple[str, ...]
@@ -23,7 +23,8 @@ class Start:
     @classmethod
     def of(cls, git: Git, task: Task) -> "Start":
         if not (task.base and task.merge_in):
-            return cls(git.tree_of(task.base), cls.parents_of(task))
+            written = {path: git.blob(text.encode(errors="surrogateescape")) for path, text in task.writes.items()}
+            return cls(git.tree_with(task.base, written) if written else git.tree_of(task.base), cls.parents_of(task))
         merged, paths = git.merge(task.base, task.merge_in), {edit.path for edit in task.edits}
         # The engine's edits are made again afterwards, on the newer side's file.
         newer = git.entries(task.merge_in, *paths) if paths else {}

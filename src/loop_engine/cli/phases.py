@@ -89,7 +89,7 @@ def work(
     from loop_engine.run.rehearsal import findings
 
     files = _handoff(handoff)
-    result = work_phase(globals_of(context).folder, files, task, ())
+    result = work_phase(globals_of(context).folder, files, task, globals_of(context).clock)
     assignment = files.read_plan().assignments[task - 1]
     if assignment.agents:
         return _show(

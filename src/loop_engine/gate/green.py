@@ -32,9 +32,8 @@ def unfinished_checks(facts: Facts) -> Iterator[Reason]:
     for check in facts.counted_checks:
         if check.state == "pending":
             yield Reason("check-pending", f'The check "{check.name}" has not finished.')
-    evidence, rules = facts.change.evidence, facts.policy.checks
-    trusted = rules.trust_verify and evidence.verified and evidence.head == facts.pull.head
-    if all(check.state == "skipped" for check in facts.counted_checks) and not trusted:
+    rules = facts.policy.checks
+    if all(check.state == "skipped" for check in facts.counted_checks) and not _work_stands_in(facts):
         yield Reason("no-checks", "No check has passed on its head.")
     for name in _missing(facts):
         yield Reason("check-missing", f'"{name}" should report on this change, and has not.')
@@ -42,6 +41,14 @@ def unfinished_checks(facts: Facts) -> Iterator[Reason]:
         yield Reason("checks-unseen", f"{facts.checks.unseen}, and GitHub says that one is not passing.")
     if not facts.pull.mergeable:
         yield Reason("not-mergeable-yet", "GitHub has not yet said that it can be merged.")
+
+
+def _work_stands_in(facts: Facts) -> bool:
+    """For CI. A repo on disk that has no commands of its own can have no other check, and the judge's answer stands."""
+    evidence, judged = facts.change.evidence, facts.change.evidence.judged == "pass"
+    if facts.repo.path and facts.checks and not facts.checks.reported:
+        return evidence.verified or judged
+    return facts.policy.checks.trust_verify and (evidence.head == facts.pull.head if evidence.verified else judged)
 
 
 def silent_workflows(facts: Facts) -> list[Workflow]:

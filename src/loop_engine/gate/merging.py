@@ -60,6 +60,21 @@ def conflicts(facts: Facts) -> Iterator[Reason]:
         yield Reason("item-changed", f"Its line in {path} was ticked, reworded or removed meanwhile.", path)
 
 
+def rejected(facts: Facts) -> Iterator[Reason]:
+    if facts.change.evidence.judged == "fail":
+        yield Reason("rejected", "The judge rejected it.")
+
+
+def unproved(facts: Facts) -> Iterator[Reason]:
+    evidence = facts.change.evidence
+    if evidence.judged == "void":
+        yield Reason("not-judged", "It needs a judge's pass, and has none for what it now holds.")
+    if evidence.figures == "fail":
+        yield Reason("figures-changed", "The figures differ with it. Its description shows how.")
+    if evidence.figures == "void":
+        yield Reason("figures-unknown", "It was changed after its figures were compared.")
+
+
 def major_bump(facts: Facts) -> Iterator[Reason]:
     if facts.change.major and not facts.policy.allow_majors:
         yield Reason("major-bump", 'It is a major version, or cannot be told from one. "allow_majors" lets those in.')
@@ -88,6 +103,8 @@ def waiting_on_repo_rules(facts: Facts) -> Iterator[Reason]:
 
 RULES: tuple[tuple[Decision, Callable[[Facts], Iterator[Reason]]], ...] = (
     ("hold", taken_over),
+    ("refuse", rejected),
+    ("hold", unproved),
     ("hold", overtaken),
     ("hold", conflicts),
     ("hold", green.red_checks),

@@ -30,6 +30,11 @@ def withdraw(facts: Facts, verdict: Verdict) -> list[Effect]:
     return effects.closing(facts.repo, facts.change, "It is no longer needed.") if facts.is_needless else []
 
 
+def turn_down(facts: Facts, verdict: Verdict) -> list[Effect]:
+    why = "The judge rejected it. Its branch is kept."
+    return effects.closing(facts.repo, facts.change, why, facts.now, "rejected") if verdict.decision == "refuse" else []
+
+
 def update(facts: Facts, verdict: Verdict) -> list[Effect]:
     change, behind, found = facts.change, facts.behind, _codes(verdict.reasons)
     if (
@@ -96,6 +101,7 @@ def ask_for_review(facts: Facts, verdict: Verdict) -> list[Effect]:
 
 
 REMEDIES: tuple[Callable[[Facts, Verdict], list[Effect]], ...] = (
+    turn_down,
     withdraw,
     update,
     ask_for_rebase,

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import Check, Squash
-from loop_engine.model.state import Approval, Change, Event, Evidence, Landed, Need, Skipped
+from loop_engine.model.state import Approval, Change, Event, Evidence, Landed, Need, Seen, Skipped
 
 # Outward: these reach a target.
 
@@ -193,6 +193,23 @@ class MoveCursor:
 
 
 @dataclass(frozen=True)
+class Mark:
+    """Note what the job has dealt with. None forgets it."""
+
+    job: str
+    key: str
+    seen: Seen | None
+
+
+@dataclass(frozen=True)
+class Rest:
+    """Start no task on an account until its quota is back."""
+
+    account: str
+    until: datetime
+
+
+@dataclass(frozen=True)
 class Raise:
     need: Need
 
@@ -206,6 +223,7 @@ class Clear:
 class WriteReport:
     path: str
     text: str
+    repo: str | None = None  # the target that it quotes
 
 
 Outward = (
@@ -235,6 +253,8 @@ Inward = (
     | Unskip
     | AwaitApproval
     | MoveCursor
+    | Mark
+    | Rest
     | Raise
     | Clear
     | WriteReport
@@ -254,11 +274,11 @@ def advancing(
     ]
 
 
-def closing(repo: Repo, change: Change, why: str, skip_from: datetime | None = None) -> list[Effect]:
+def closing(
+    repo: Repo, change: Change, why: str, skip_from: datetime | None = None, code: str = "could-not-be-mended"
+) -> list[Effect]:
     """Close a change of ours, saying why. With `skip_from` its task goes on the skip list."""
-    entry = skip_from and Skipped(
-        change.repo, change.source, change.revision, "could-not-be-mended", skip_from, change.url
-    )
+    entry = skip_from and Skipped(change.repo, change.source, change.revision, code, skip_from, change.url)
     return [
         Comment(repo, change, "closed", f"Loop Engine is closing this. {why}"),
         Close(repo, change),

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Literal
 
 from loop_engine.model.reason import Reason
-from loop_engine.model.result import Attempt, CommandRun, Proofs, Usage
+from loop_engine.model.result import Attempt, CommandRun, Figures, Frame, Inspection, Proofs, Usage
 from loop_engine.model.state import Event, Need
 
-FREE_TEXT = frozenset({"summary", "errors", "title", "text", "file", "command", "output"})
+FREE_TEXT = frozenset({"summary", "errors", "title", "text", "file", "command", "output", "remedy"})
 
 Status = Literal["success", "partial", "failed", "skipped"]
 Outcome = Literal["merged", "delivered", "open", "waiting", "held", "refused", "failed", "blocked", "deferred", "lost"]
@@ -24,6 +24,9 @@ class TaskEvidence:
     baseline: tuple[CommandRun, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     proofs: Proofs = Proofs()
+    frame: Frame | None = None
+    inspection: Inspection | None = None
+    figures: Figures | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class TaskRecord:
     evidence: TaskEvidence = TaskEvidence()
     usage: Usage = Usage()
     text: str = ""
+    seconds: float = 0  # of its work
 
 
 @dataclass(frozen=True)

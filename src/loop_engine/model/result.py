@@ -2,16 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from loop_engine.model.budget import Spend
 from loop_engine.model.reason import Reason
 
 Count = Annotated[int, Meta(ge=0, le=10**15)]
 Amount = Annotated[float, Meta(ge=0, le=10**9)]
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Name = Annotated[str, Meta(max_length=200)]
+Score = Annotated[float, Meta(ge=0, le=10)]
+Step = Literal["inspect", "frame", "build", "judge"]
+
+# Unknown is not zero: against a budget, a figure that an agent did not report counts as this much.
+ASSUMED_TOKENS_A_CALL = 1_000_000
+ASSUMED_USD_A_TOKEN = 5 / 1_000_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,11 @@ class Usage:
     agent_calls: Count = 0
     tokens: Count | None = 0
     usd: Amount | None = 0.0
+
+    @property
+    def spend(self) -> Spend:
+        tokens = ASSUMED_TOKENS_A_CALL * self.agent_calls if self.tokens is None else self.tokens
+        return Spend(0, self.agent_calls, tokens, tokens * ASSUMED_USD_A_TOKEN if self.usd is None else self.usd)
 
 
 def total_usage(parts: Iterable[Usage]) -> Usage:
@@ -71,12 +84,78 @@ class Proofs:
 
 
 @dataclass(frozen=True)
+class Criterion:
+    text: str
+    command: str | None = None  # with one the engine decides it, and without one the judge
+    passed_before: bool | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The goal and its checks, frozen before any code is written."""
+
+    text: str
+    checks: tuple[Criterion, ...]
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return tuple(check.command for check in self.checks if check.command)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    check: Count  # from 1
+    passed: bool
+    text: str  # the evidence
+
+
+@dataclass(frozen=True)
+class Judgement:
+    passed: bool
+    text: str
+    rulings: tuple[Ruling, ...] = ()
+    score_before: Score | None = None
+    score_after: Score | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """verified: code has confirmed the evidence. reported: it is the agent's word. unresolved: no one could tell."""
+
+    title: str
+    text: str  # the evidence
+    label: Literal["verified", "reported", "unresolved"] = "reported"
+    file: str | None = None
+    line: Count | None = None
+    remedy: str = ""  # what to do, and how to check that it is done
+
+
+@dataclass(frozen=True)
+class Inspection:
+    findings: tuple[Finding, ...]
+    text: str  # what it did not cover
+
+
+@dataclass(frozen=True)
+class Figures:
+    same: bool
+    output: str = ""  # what differs
+
+
+@dataclass(frozen=True)
 class Attempt:
+    """One call of an agent, and what came of it."""
+
     agent: Name
     usage: Usage
     seconds: Amount
     failure: Reason | None = None
     checks: tuple[CommandRun, ...] = ()
+    step: Step = "build"
+    patch: Digest | None = None  # that the checks or the judgement are about
+    judgement: Judgement | None = None
+    notes: tuple[Reason, ...] = ()
+    resets_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -85,12 +164,16 @@ class Result:
 
     task: Name
     outcome: Literal["done", "failed", "blocked", "deferred", "lost"]
-    reason: Reason | None = None
+    reason: Reason | None = None  # for one that is done: why it has no verdict
     patch: Digest | None = None
     text: str = ""  # the agent's own account
     baseline: tuple[CommandRun, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     proofs: Proofs = Proofs()
+    frame: Frame | None = None
+    inspection: Inspection | None = None
+    figures: Figures | None = None
+    seconds: Amount = 0
 
     @property
     def usage(self) -> Usage:
@@ -99,6 +182,28 @@ class Result:
         return total_usage(attempt.usage for attempt in self.attempts)
 
     @property
+    def spend(self) -> Spend:
+        return spend_of(self.attempts, self.seconds)
+
+    @property
+    def checks(self) -> tuple[CommandRun, ...]:
+        """Of this very patch."""
+        own = (each for each in reversed(self.attempts) if each.step == "build" and each.patch == self.patch)
+        return next((attempt.checks for attempt in own), ())
+
+    @property
     def verified(self) -> bool:
-        checks = self.attempts[-1].checks if self.attempts else ()
-        return any(run.phase == "verify" for run in checks) and not first_failure(checks)
+        return bool(self.patch) and any(run.phase == "verify" for run in self.checks) and not first_failure(self.checks)
+
+    @property
+    def judgement(self) -> Judgement | None:
+        """The first on this very patch: asking again must not overturn it."""
+        return next((each.judgement for each in self.attempts if each.judgement and each.patch == self.patch), None)
+
+
+def spend_of(attempts: Iterable[Attempt], seconds: float) -> Spend:
+    return sum((attempt.usage.spend for attempt in attempts), Spend(minutes=seconds / 60))
+
+
+def builds(attempts: Iterable[Attempt]) -> list[Attempt]:
+    return [attempt for attempt in attempts if attempt.step == "build"]

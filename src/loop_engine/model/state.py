@@ -11,7 +11,7 @@ from loop_engine.model.task import Edit, Landing, Task
 
 Decision = Literal["merge", "wait", "hold", "refuse"]
 Right = Literal["write", "merge"]
-Judged = Literal["pass", "fail", "void"]  # void: a judge was needed, and gave no verdict on this very patch
+Outcome = Literal["pass", "fail", "void"]  # void: it is needed, and there is none for this very patch
 
 _DELIVERY_FIELDS = ("source", "revision", "lands", "base", "change", "merge_in", "repairs", "edits")
 
@@ -23,7 +23,16 @@ class Evidence:
     patch: str  # SHA-256
     verified: bool
     head: str | None = None  # the commit that is exactly its base and the patch
-    judged: Judged | None = None
+    judged: Outcome | None = None
+    figures: Outcome | None = None  # fail: they differ
+
+    def followed_by(self, fix: "Evidence") -> "Evidence":
+        """A fix is a new patch. What was shown of the old one stands only if it is shown of the fix too."""
+
+        def both(old: Outcome | None, new: Outcome | None) -> Outcome | None:
+            return "fail" if "fail" in (old, new) else new if old in (None, new) else "void"
+
+        return replace(fix, judged=both(self.judged, fix.judged), figures=both(self.figures, fix.figures))
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Change:
     evidence: Evidence
     since: datetime
     edits: tuple[Edit, ...] = ()
-    kind: Literal["agent", "bot", "revert", "template"] = "agent"  # who wrote it
+    kind: Literal["agent", "bot", "revert", "template", "engine"] = "agent"  # who wrote it
     major: bool = False  # a bot's, to a new major version
     repairs: bool = False  # it is to mend the default branch, so it does not wait for that
     replaces: str | None = None  # the task of a bot's change that it has, with a fix
@@ -107,12 +116,13 @@ class Approval:
     repairs: bool = False
     edits: tuple[Edit, ...] = ()
     url: str = ""
-    judged: Judged | None = None
+    judged: Outcome | None = None
+    figures: Outcome | None = None
 
     @classmethod
-    def of(cls, task: Task, job: str, patch: str) -> "Approval":
+    def of(cls, task: Task, job: str, evidence: Evidence) -> "Approval":
         kept = {name: getattr(task, name) for name in _DELIVERY_FIELDS}
-        return cls(patch, task.repo.key, job, **kept)
+        return cls(evidence.patch, task.repo.key, job, judged=evidence.judged, figures=evidence.figures, **kept)
 
     def task(self, task_id: str, repo: Repo, title: str) -> Task:
         kept = {name: getattr(self, name) for name in _DELIVERY_FIELDS}
@@ -150,6 +160,14 @@ class Event:
     task: str | None = None
     url: str | None = None
     key: str | None = None  # of the cleared needs-you item
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What a repo or a file was like when a job last dealt with it."""
+
+    revision: str
+    at: datetime
 
 
 @dataclass(frozen=True)
@@ -212,6 +230,7 @@ class JobState:
     last_error: str | None = None  # its signature
     same_errors: int = 0
     stalled_runs: int = 0
+    seen: dict[str, Seen] = field(default_factory=dict)  # by a key of the source's choosing
 
     @property
     def is_paused(self) -> bool:

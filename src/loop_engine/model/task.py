@@ -3,9 +3,11 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
-from loop_engine.model.config import Globs, Limits, Prices, Repo
+from loop_engine.model.budget import Budget
+from loop_engine.model.config import Globs, Prices, Repo, Rubric
 
 Landing = Literal["new-change", "existing-change", "new-repo", "report"]
 
@@ -72,9 +74,14 @@ class Task:
     why: str = ""  # for the PR, in the engine's words
     context: str = ""  # for the agent
     memo: Mapping[str, Any] = field(default_factory=dict)  # from the source's plan to its hooks
-    # With either of these the engine makes the change itself.
+    steps: tuple[str, ...] | None = None  # in place of the job's
+    may_change_nothing: bool = False  # finding nothing to do is a success
+    most_findings: int = 10
+    figures: str | None = None  # a command whose output must stay the same
+    # The engine makes these changes itself. Without `steps` no agent is called; with them it works on top of `writes`.
     reverts: str | None = None
     writes: Mapping[str, str] = field(default_factory=dict)
+    is_template: bool = False  # `writes` holds no text but the engine's own, so it may lie under .github/
 
     @property
     def change_id(self) -> str:
@@ -83,7 +90,7 @@ class Task:
 
     @property
     def needs_agent(self) -> bool:
-        return not (self.reverts or self.writes)
+        return not (self.reverts or self.writes) if self.steps is None else bool(self.steps)
 
 
 @dataclass(frozen=True)
@@ -116,10 +123,21 @@ class Agent:
 class Assignment:
     task: Task
     agents: tuple[Agent, ...]  # none for a rehearsal, which ends after the baseline
-    instructions: str
-    allow_paths: tuple[Globs, ...]  # an edit must be inside every one
-    limits: Limits  # this task's share of the run's
+    budget: Budget  # this task's share
+    judges: tuple[Agent, ...] = ()
+    instructions: Mapping[str, str] = field(default_factory=dict)  # for each step that it takes
+    attempts: int = 1
+    allow_paths: tuple[Globs, ...] = ()  # an edit must be inside every one
+    allow_hosts: tuple[str, ...] = ()
     proofs: tuple[str, ...] = ()  # those that the job requires
+    rubric: Rubric | None = None
+    lessons: str = ""
+    cut_short: bool = False  # the fleet had less left than the task's full share
+    calls_until: datetime | None = None  # when the window closes
     secret: bool = False  # nothing from the target may reach a public log
     origin: str | None = None  # what work clones; None for a bundle in the hand-off
     tools: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def crew(self) -> tuple[Agent, ...]:
+        return (*self.agents, *self.judges)

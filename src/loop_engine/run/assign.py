@@ -1,12 +1,14 @@
 """Turns tasks into assignments: all that work needs, with no credential."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loop_engine.agents import chain_of
+from loop_engine.agents import builders, judges, keys_present
 from loop_engine.checks.diff import TreeFiles
 from loop_engine.checks.tools import tools_for
 from loop_engine.forge.protocol import ForgeError
+from loop_engine.gate.allowance import share_of
 from loop_engine.gate.policy import policy_for
 from loop_engine.git import GitError
 from loop_engine.model.task import Assignment, Task
@@ -14,31 +16,37 @@ from loop_engine.run.claim import Run
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.instructions import instructions_for
 from loop_engine.run.session import Session
+from loop_engine.store.records import latest_records
+from loop_engine.views.lessons import RECORDS_READ, lessons_for
 
 
 def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
     if not tasks:
         return ()
-    job, limits, count = run.job, run.job.limits, len(tasks)
-    share = replace(
-        limits,
-        minutes=limits.minutes / count,
-        usd=limits.usd and limits.usd / count,
-        tokens=limits.tokens and max(limits.tokens // count, 1),
-    )
-    instructions = instructions_for(job, run.session.store.head(), "build")
-    return tuple(
-        Assignment(
-            task=task,
-            agents=chain_of(job, run.control.settings),
-            instructions=instructions,
+    job, settings, files, keys = run.job, run.control.settings, run.session.store.head(), keys_present(os.environ)
+    records = list(latest_records(files, run.now, limit=RECORDS_READ))
+
+    def assignment(task: Task) -> Assignment:
+        steps = task.steps or job.steps
+        agents, panel = builders(job, settings, keys), judges(job, settings, keys) if "judge" in steps else ()
+        # Each try of each step, a second chance for an answer, and each fallback.
+        calls = (job.limits.attempts + 1) * len(steps) + len(agents) + len(panel)
+        return Assignment(
+            task=replace(task, checks=(*task.checks, *job.verify)),
+            agents=agents,
+            judges=panel,
+            budget=share_of(job, len(tasks), calls),
+            instructions={step: instructions_for(job, files, step) for step in steps},
+            attempts=job.limits.attempts,
             allow_paths=policy_for(run.control, job.name, task.repo, run.now).allow_for(task),
-            limits=share,
+            allow_hosts=(*settings.allow_hosts, *job.allow_hosts, *task.repo.allow_hosts),
             proofs=job.proofs,
+            rubric=job.rubric,
+            lessons=lessons_for(task, records),
             secret=run.session.keeps_secret(task.repo),
         )
-        for task in tasks
-    )
+
+    return tuple(map(assignment, tasks))
 
 
 def pack_all(run: Run, assignments: Sequence[Assignment], handoff: Handoff) -> tuple[Assignment, ...]:

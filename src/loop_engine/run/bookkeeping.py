@@ -10,7 +10,7 @@ from loop_engine.errors import LoopError
 from loop_engine.gate.settling import red_branch_need
 from loop_engine.model import effects
 from loop_engine.model.effects import Inward
-from loop_engine.model.state import Change, Claim, Event, JobState, Landed, Need, State
+from loop_engine.model.state import Change, Claim, Event, JobState, Landed, Need, Seen, State
 from loop_engine.store.draft import Draft
 
 REPORT_FOLDERS = ("reports", "findings", "experiments")
@@ -45,6 +45,10 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
             state.approvals[task] = approval
         case effects.MoveCursor():
             _move_cursor(effect, state)
+        case effects.Mark(job, key, seen):
+            _put(state.loops.setdefault(job, JobState()).seen, key, seen)
+        case effects.Rest(account, until):
+            state.rests[account] = until
         case effects.Raise(need):
             _raise(need, state, claim, now)
         case effects.Clear(key):
@@ -53,6 +57,13 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
             _write_report(path, text, draft)
         case _:
             assert_never(effect)
+
+
+def _put(marks: dict[str, Seen], key: str, seen: Seen | None) -> None:
+    if seen:
+        marks[key] = seen
+    else:
+        marks.pop(key, None)
 
 
 def _edit(state: State, task: str, edit: Callable[[Change], Change]) -> None:
@@ -76,7 +87,8 @@ def _advanced(change: Change, advance: effects.Advance) -> Change:
         return replace(change.at(advance.commit), updates=change.updates + 1)
     # With an agent's patch in it, a revert or a template is excused nothing.
     approved = advance.approved or change.approved
-    return replace(change.at(advance.commit), evidence=advance.evidence, approved=approved, kind="agent", updates=0)
+    evidence = change.evidence.followed_by(advance.evidence)
+    return replace(change.at(advance.commit), evidence=evidence, approved=approved, kind="agent", updates=0)
 
 
 def _remember(repo: str, landed: Landed | None, state: State) -> None:

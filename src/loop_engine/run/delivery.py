@@ -1,17 +1,40 @@
 """From a tree to a branch: the commit that the engine makes for a task, and the effects that deliver it."""
 
+from dataclasses import replace
+from typing import Literal
+
 from loop_engine.checks.start import Start
 from loop_engine.git import Git
 from loop_engine.model import effects
+from loop_engine.model.config import Job
 from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result
-from loop_engine.model.state import Change, Event, Evidence
+from loop_engine.model.state import Change, Event, Evidence, Outcome
 from loop_engine.model.task import Task
 from loop_engine.run.claim import Run
 from loop_engine.run.facts import OWN_COMMIT, with_edits
 from loop_engine.run.wording import branch_name, pull_body, title_of
 
 NEW_REPO_BRANCH = "main"
+
+
+def evidence_of(job: Job, task: Task, result: Result) -> Evidence:
+    def outcome(needed: bool, passed: bool | None) -> Outcome | None:
+        return ("pass" if passed else "fail") if passed is not None else "void" if needed and result.patch else None
+
+    judgement, figures = result.judgement, result.figures
+    return Evidence(
+        result.patch or "",
+        result.verified,
+        judged=outcome("judge" in (task.steps or job.steps), judgement.passed if judgement else None),
+        figures=outcome(bool(task.figures), figures.same if figures else None),
+    )
+
+
+def _kind_of(task: Task) -> Literal["agent", "revert", "template", "engine"]:
+    if task.needs_agent or task.reverts:
+        return "revert" if task.reverts else "agent"
+    return "template" if task.is_template else "engine"
 
 
 def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, approved: bool = False) -> list[Effect]:
@@ -21,7 +44,9 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
     # An existing change has the engine's edits already, unless merging a base in took them out.
     tree = with_edits(git, tree, task.edits if task.lands != "existing-change" or task.merge_in else ())[0]
     commit = git.commit(tree, Start.parents_of(task), f"{title}\n\n{OWN_COMMIT}{claim.run}", when=claim.started)
-    evidence = Evidence(result.patch or "", result.verified, commit)
+    evidence = replace(evidence_of(run.job, task, result), head=commit)
+    if approved and (approval := run.control.state.approvals.get(task.id)):
+        evidence = replace(evidence, judged=approval.judged, figures=approval.figures)
     if task.lands == "new-repo":
         created = effects.Note(Event("created", repo.key, task.id))
         return [effects.CreateRepo(repo, NEW_REPO_BRANCH), effects.Push(repo, NEW_REPO_BRANCH, commit), created]
@@ -42,7 +67,7 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
         evidence=evidence,
         since=claim.started,
         edits=task.edits,
-        kind="revert" if task.reverts else "template" if task.writes else "agent",
+        kind=_kind_of(task),
         repairs=task.repairs and not task.change,
         replaces=task.change,
         approved=approved,
@@ -52,9 +77,9 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
 
 
 def delivering_without_agent(run: Run, task: Task) -> list[Effect]:
-    """A revert, or files from a template. Empty if the revert conflicts with what came after."""
+    """A revert, or files that the engine writes. Empty if the revert conflicts with what came after."""
     git = run.session.forge(task.repo).mirror(task.repo)
-    tree = git.tree_with(task.base, {path: git.blob(text.encode()) for path, text in task.writes.items()})
+    tree = Start.of(git, task).tree
     if task.reverts and task.base:
         merged = git.merge(task.base, git.commit(git.tree_of(f"{task.reverts}^"), [task.reverts], "Revert"))
         if merged.conflicts or merged.tree == tree:

@@ -13,6 +13,7 @@ from nacl.secret import SecretBox
 from loop_engine.checks.checkout import MAX_PATCH_BYTES
 from loop_engine.errors import LoopError
 from loop_engine.model.reason import Reason
+from loop_engine.model.record import TaskRecord
 from loop_engine.model.result import Result
 from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.task import Assignment
@@ -34,6 +35,7 @@ class Plan:
     assignments: tuple[Assignment, ...] = ()
     errors: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
+    put_off: tuple[TaskRecord, ...] = ()  # by a guard
 
 
 @dataclass(frozen=True)

@@ -149,7 +149,9 @@ def begin(run: Run, only: Repo | None, handoff: Handoff) -> Plan | Record:
 
     def phase() -> Plan | Record:
         planned = plan(run, only)
-        return hand_off(run, planned, handoff) if planned.assignments else end_run(run, remarks=planned.remarks)
+        return (
+            hand_off(run, planned, handoff) if planned.assignments else end_run(run, planned.put_off, planned.remarks)
+        )
 
     return recording_failure(run, phase)
 
@@ -190,5 +192,5 @@ def _phases(run: Run, only: Repo | None) -> Record:
     with suppress(HaltedError):  # publish records it
         for index in range(len(planned.assignments)):
             run.refresh()
-            work(handoff, index, session.sandbox, session.scratch)
+            work(handoff, index, session.sandbox, session.scratch, run.now)
     return finish(run, handoff)

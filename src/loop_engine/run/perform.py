@@ -10,6 +10,7 @@ from loop_engine.model.effects import Effect, Inward, Outward
 from loop_engine.model.state import Claim, Event, Need
 from loop_engine.run.bookkeeping import apply
 from loop_engine.run.claim import Run
+from loop_engine.run.privacy import WITHHELD
 from loop_engine.store.draft import Draft
 
 E = TypeVar("E", bound=Effect)
@@ -37,6 +38,8 @@ def _sayable(run: Run, effect: E) -> E:
             return run.sayable(change.repo, effect)
         case effects.Raise(need):
             return run.sayable(need.repo, effect)
+        case effects.WriteReport() if run.sayable(effect.repo, effect) != effect:
+            return replace(effect, text=f"{WITHHELD}\n")
     return run.sayable(effect.repo.key, effect) if isinstance(effect, Outward) else effect
 
 

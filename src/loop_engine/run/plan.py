@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from loop_engine.forge.protocol import ForgeError
+from loop_engine.gate.allowance import Admission, Allowance, most_tasks
 from loop_engine.gate.policy import policy_for
 from loop_engine.git import GitError
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
-from loop_engine.model.state import Claim
+from loop_engine.model.record import TaskRecord
+from loop_engine.model.state import Claim, State
 from loop_engine.model.task import Task
 from loop_engine.run.assign import assign, pack_all
 from loop_engine.run.claim import Run
@@ -18,6 +20,7 @@ from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.perform import perform
 from loop_engine.run.settle import settle_all
 from loop_engine.run.visits import Visits
+from loop_engine.run.wording import title_of
 from loop_engine.sources import SOURCES
 from loop_engine.sources.source import Proposal, Scene
 from loop_engine.store.draft import Draft
@@ -41,21 +44,38 @@ def plan(run: Run, only: Repo | None = None) -> Plan:
             _deliver(run, task)
     if not run.control.registry.repos:
         remarks.append("the job has no repos; list some in registry.json")
-    return Plan(
-        run.claim.run,
-        run.job.name,
-        run.job.source or "",
-        assign(run, tasks),
-        tuple(run.errors),
-        (*run.remarks, *remarks),
+    assignments = assign(run, tasks[: most_tasks(run.job)])
+    planned = Plan(
+        run.claim.run, run.job.name, run.job.source or "", assignments, tuple(run.errors), (*run.remarks, *remarks)
     )
+    # This spares the packing of what cannot start. The shares are reserved in hand_off, against the fresh state.
+    admitted = _admitted(run, planned, run.control.state)[0]
+    held_back = (f"{task.repo}: put off: {task.reasons[0].text}".rstrip(".") for task in admitted.put_off)
+    return replace(
+        admitted,
+        assignments=assignments[: len(admitted.assignments)],
+        remarks=(*planned.remarks, *(held_back if run.session.dry else ())),
+    )
+
+
+def _admitted(run: Run, planned: Plan, state: State) -> tuple[Plan, Admission]:
+    allowance = Allowance(run.control.with_state(state), run.job, run.now, at_once=run.session.on_actions)
+    admission = allowance.admit(planned.assignments)
+    put_off = (
+        # A guard's words quote nothing from the target.
+        replace(
+            run.sayable(task.repo.key, TaskRecord(task.id, task.repo.key, "deferred", title_of(task))), reasons=(why,)
+        )
+        for task, why in admission.put_off
+    )
+    return replace(planned, assignments=tuple(admission.assignments), put_off=(*put_off, *planned.put_off)), admission
 
 
 def _ask_source(run: Run, only: Repo | None) -> Proposal:
     """Its effects are performed here."""
     visits = Visits(run)
     proposal = SOURCES[run.job.source or ""].plan(
-        Scene(run.job, run.claim.run, run.control, run.now, only, visits.visit)
+        Scene(run.job, run.claim.run, run.control, run.now, only, visits.visit, run.session.store.head())
     )
     standing = run.control.state.needs_you
     todo = [*visits.effects, *proposal.effects, *_orphans(run)]
@@ -72,20 +92,22 @@ def _ask_source(run: Run, only: Repo | None) -> Proposal:
 def _deliver(run: Run, task: Task) -> None:
     try:
         perform(run, delivering_without_agent(run, task))
-        settle_all(run, None, [task.id])
+        settle_all(run, None, [task.change_id])
     except (ForgeError, GitError) as error:
         run.fail(task.repo, error)
 
 
 def hand_off(run: Run, planned: Plan, handoff: Handoff) -> Plan:
-    """Write the plan and claim its tasks, less any that another job has taken in the meantime."""
+    """Write the plan and claim its tasks and their shares, less any that another job has taken in the meantime."""
     packed = pack_all(run, planned.assignments, handoff)
     planned = replace(planned, assignments=packed, errors=tuple(run.errors))
 
     def change(draft: Draft, claim: Claim) -> Plan:
         others = (task for other in draft.state.claims.values() if other is not claim for task in other.tasks)
         taken = {*draft.state.changes, *others, *(run.control.state.changes.keys() ^ draft.state.changes.keys())}
-        kept = replace(planned, assignments=tuple(each for each in planned.assignments if each.task.id not in taken))
+        free = replace(planned, assignments=tuple(each for each in planned.assignments if each.task.id not in taken))
+        kept, admission = _admitted(run, free, draft.state)
+        claim.reserved, claim.legs = admission.reserved, dict(admission.legs)
         claim.tasks, claim.digest = [each.task.id for each in kept.assignments], handoff.write_plan(kept)
         return kept
 

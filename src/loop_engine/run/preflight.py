@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loop_engine.agents import BUILT_IN, resolve
+from loop_engine.agents import BUILT_IN, CLIS, resolve
 from loop_engine.model.config import VERSION_2_AGENTS, Job, Settings
 from loop_engine.sources import SOURCES
 from loop_engine.store.problem import Level
 
-STEPS = ("build",)
-# The file format has a place for these CLIs, but this version cannot drive them.
-_OTHER_CLIS = frozenset({"codex", "gemini", "opencode", "qwen", "copilot", "kimi", "deepseek", "cursor", "mmx"})
+STEPS = ("inspect", "frame", "build", "judge")
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,18 @@ def obstacles(job: Job, settings: Settings) -> Iterator[Obstacle]:
         yield Obstacle("source", message, f"Use {' or '.join(SOURCES)}.")
     for step in (step for step in job.steps if step not in STEPS):
         yield Obstacle("steps", f'This version has no "{step}" step, so {job.name} does not run.', "Remove the step.")
-    fix = f'Use {" or ".join(BUILT_IN)}, or an entry of "agents" in loop-settings.json.'
-    for name in (name for name in job.agent if resolve(name, settings) is None):
-        if name.partition(":")[0] in _OTHER_CLIS:
-            yield Obstacle("agent", f'This version cannot drive "{name}", so {job.name} does not run.', fix)
-        elif name in VERSION_2_AGENTS:
-            yield Obstacle("agent", f'"{name}" is where version 2 ran a job, not an agent.', fix, "error")
-        else:
-            yield Obstacle("agent", f'There is no agent called "{name}".', fix, "error")
+    if "judge" in job.steps and "build" not in job.steps:
+        yield Obstacle(
+            "steps", f"{job.name} has a judge and builds nothing to judge.", 'Add "build", or remove "judge".', "error"
+        )
+    yield from _unknown_agents(job, settings)
+
+
+def _unknown_agents(job: Job, settings: Settings) -> Iterator[Obstacle]:
+    fix = f'Use one of {", ".join(BUILT_IN)}, or an entry of "agents" in loop-settings.json.'
+    for key, name in (*(("agent", name) for name in job.agent), *(("judge", name) for name in job.judge)):
+        if (agent := resolve(name, settings)) is None:
+            what = "where version 2 ran a job, not an agent" if name in VERSION_2_AGENTS else "no agent"
+            yield Obstacle(key, f'"{name}" is {what}.', fix, "error")
+        elif key == "agent" and "build" in job.steps and agent.uses_model and not CLIS[agent.cli].builds:
+            yield Obstacle(key, f'"{name}" only answers in text, and cannot build.', 'Name it as the "judge".', "error")

@@ -1,19 +1,27 @@
 """Ends a run: its record is written and its claim released, in one commit."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
 
 from loop_engine import __version__
 from loop_engine.agents.cli import PASSES_BY_ITSELF
+from loop_engine.gate import conduct
+from loop_engine.gate.allowance import PUT_OFF, fleet_day
+from loop_engine.model.budget import Spend
+from loop_engine.model.config import Job
+from loop_engine.model.effects import Inward
 from loop_engine.model.record import DONE, Record, Status, TaskRecord, record_path
-from loop_engine.model.result import Usage, total_usage
-from loop_engine.model.state import Claim
+from loop_engine.model.result import Usage, spend_of, total_usage
+from loop_engine.model.state import Claim, Spending, State
+from loop_engine.run.bookkeeping import apply
 from loop_engine.run.claim import Run
 from loop_engine.store.document import render
 from loop_engine.store.draft import Draft
 from loop_engine.store.records import record_json
 
-_NOBODYS_FAULT = PASSES_BY_ITSELF | {"halted", "no-write-right", "change-moved"}
+NOBODYS_FAULT = PASSES_BY_ITSELF | PUT_OFF | {"halted", "no-write-right", "change-moved"}
 
 
 def end_run(
@@ -21,20 +29,38 @@ def end_run(
 ) -> Record:
     def change(draft: Draft, claim: Claim) -> Record:
         record = _record(run, claim, tasks, remarks, ending or _ending(run, claim, tasks))
+        _charge(draft.state, record, fleet_day(run.control, run.now))
+        for effect in _take_stock(run.job, draft.state, claim, record):
+            apply(effect, draft, claim, run.now)
+        record = replace(record, needs_you=tuple(claim.raised), events=tuple(claim.events))
         draft.put(record_path(claim.run), render(record_json(record)))
-        entry = draft.state.loops[run.job.name]
-        entry.claim, entry.last_run, entry.last_record = None, record.ended, claim.run
-        entry.consecutive_failures = entry.consecutive_failures + 1 if record.status == "failed" else 0
-        if not entry.is_paused:
-            entry.status = "failed" if record.status == "failed" else "idle"
-        if record.reason == "lost" and not claim.is_retry:
-            entry.retry_slot = claim.slot or entry.retry_slot
         return record
 
     record = run.write(f"run {run.claim.run.partition('-')[0]}", change)
     run.session.handoff(run.claim.run).discard()
     run.session.report(record)
     return record
+
+
+def _charge(state: State, record: Record, today: date) -> None:
+    """Its reservation ends with its claim, so a lost run gives its share back."""
+    spent = sum((spend_of(task.evidence.attempts, task.seconds) for task in record.tasks), Spend())
+    if spent != Spend():
+        before = state.spending.on(today)
+        state.spending = Spending(before.day, before.in_day + spent, before.in_month + spent)
+    state.rests = {account: until for account, until in state.rests.items() if until > record.ended}
+
+
+def _take_stock(job: Job, state: State, claim: Claim, record: Record) -> Iterator[Inward]:
+    entry = state.loops[job.name] = conduct.counted(state.loops[job.name], record)
+    entry.claim, entry.last_run, entry.last_record = None, record.ended, claim.run
+    entry.consecutive_failures = entry.consecutive_failures + 1 if record.status == "failed" else 0
+    pause = None if entry.is_paused else conduct.why_pause(job, entry, record)
+    if not entry.is_paused:
+        entry.status = "paused" if pause else "failed" if record.status == "failed" else "idle"
+    if record.reason == "lost" and not claim.is_retry:
+        entry.retry_slot = claim.slot or entry.retry_slot
+    return conduct.alarms(entry, record, pause)
 
 
 def _ending(run: Run, claim: Claim, tasks: Sequence[TaskRecord]) -> tuple[Status, str]:
@@ -48,7 +74,7 @@ def _ending(run: Run, claim: Claim, tasks: Sequence[TaskRecord]) -> tuple[Status
     reason = "halted" if "halted" in codes else reason
     if len(undone) < len(tasks) or any(task.outcome in ("held", "waiting") for task in undone):
         return "partial", reason
-    return "skipped" if _NOBODYS_FAULT.issuperset(codes) else "failed", reason
+    return "skipped" if NOBODYS_FAULT.issuperset(codes) else "failed", reason
 
 
 def _record(
@@ -62,7 +88,7 @@ def _record(
         for task in tasks
         if task.outcome not in (*DONE, "held", "waiting")
         and task.reasons
-        and task.reasons[0].code not in {*_NOBODYS_FAULT, "forge-error"}
+        and task.reasons[0].code not in {*NOBODYS_FAULT, "forge-error"}
     )
     usage = total_usage(task.usage for task in tasks)
     told = [f"{task.repo}: {task.outcome}" for task in tasks]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.git import GitError
-from loop_engine.model.config import REHEARSAL, Limits
+from loop_engine.model.budget import Budget
+from loop_engine.model.config import REHEARSAL
 from loop_engine.model.control import Control
 from loop_engine.model.result import Result
 from loop_engine.model.task import Assignment, Task, fingerprint
@@ -28,9 +29,7 @@ def plan_rehearsal(session: Session, control: Control, handoff: Handoff) -> Plan
             if secret and not handoff.key:
                 raise ForgeError(NO_HANDOFF_KEY)
             task = Task(fingerprint(repo.key), REHEARSAL, repo, "Set-up and verify", "", base)
-            assignments.append(
-                pack(session, Assignment(task, (), "", (), Limits(minutes=MINUTES), secret=secret), handoff)
-            )
+            assignments.append(pack(session, Assignment(task, (), Budget(minutes=MINUTES), secret=secret), handoff))
         except (ForgeError, GitError) as error:
             errors.append(f"{repo.full_name}: {session.words_for(repo, error) if secret else error}")
     remarks = [f"Only the first {MOST_LEGS} repos are rehearsed"] * (len(repos) > MOST_LEGS)

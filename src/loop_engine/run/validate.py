@@ -7,7 +7,7 @@ from pathlib import Path
 from loop_engine.model.config import ORDINARY_LANE
 from loop_engine.model.control import Control
 from loop_engine.model.cron import Cron
-from loop_engine.model.scope import why_closed_to
+from loop_engine.model.scope import candidates, why_closed_to
 from loop_engine.model.slots import has_slots, resumes_at
 from loop_engine.run.preflight import obstacles
 from loop_engine.store.document import Document
@@ -41,6 +41,12 @@ def _jobs(control: Control, document: Document, now: datetime) -> Iterator[Probl
         if has_slots(job) and (cron := Cron.parse(job.schedule)).days and cron.weekdays:
             message = "Both day fields are restricted, so they are ORed: it fires on days that match either."
             warnings.append(("schedule", message, 'Make one of them "*".'))
+        for key in (key for key in ("judge", "rubric") if getattr(job, key) and "judge" not in job.steps):
+            warnings.append((key, "It has no effect, and the job's work goes unjudged.", 'Add "judge" to "steps".'))
+        if "build" in job.steps and "judge" not in job.steps and job.needs_agent and not job.verify:
+            for repo in (repo for repo in candidates(job, control.registry) if repo.verify == ()):
+                message = f"Nothing would check its changes to {repo.full_name}, so it is refused there."
+                warnings.append(("steps", message, 'Give the repo or the job "verify", or add the "judge" step.'))
         if job.merges and not job.writes_prs and job.source == "backlog":
             warnings.append(("merges", "A job that opens no change merges none.", 'Set "writes_prs": true.'))
         for repo in filter(None, map(control.registry.find, job.repos if isinstance(job.repos, tuple) else ())):

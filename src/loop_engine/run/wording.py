@@ -9,6 +9,7 @@ from loop_engine.model.markdown import fenced, inert
 from loop_engine.model.result import Result
 from loop_engine.model.state import Change, Claim
 from loop_engine.model.task import Task, fingerprint
+from loop_engine.model.telling import sections_of
 
 
 def branch_name(template: str, task: Task, job: str, claim: Claim, *, secret: bool) -> str:
@@ -38,6 +39,7 @@ def pull_body(change: Change, claim: Claim, work: tuple[Task, Result] | None = N
     sections["How it was checked"] = "\n".join(
         checks + ["", f"Patch: `sha256:{evidence.patch}`"] * bool(evidence.patch)
     )
+    sections |= dict(sections_of(work[1])) if work else {}
     if work and work[1].text:
         sections["The agent's own account, not checked"] = fenced(work[1].text[-4000:])
     body = "\n\n".join(f"### {heading}\n\n{text}" for heading, text in sections.items())
@@ -45,7 +47,7 @@ def pull_body(change: Change, claim: Claim, work: tuple[Task, Result] | None = N
 
 
 def _evidence(result: Result) -> Iterator[str]:
-    for run in result.attempts[-1].checks:
+    for run in result.checks:
         yield f"- {run.phase}: {inert(run.command)}, exit {run.exit_code}, {run.seconds:g} s"
     yield f"- The base's tests against the new code: {result.proofs.old_tests_on_new_code}"
     yield f"- The change's tests against the old code, where a fix's must fail: {result.proofs.new_tests_on_old_code}"

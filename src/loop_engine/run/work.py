@@ -1,44 +1,70 @@
 """Work: one task, from the hand-off to the hand-off. It has no credential for any repo."""
 
 import logging
+import math
 import os
 import tempfile
 import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from loop_engine.agents import secrets_in
-from loop_engine.attempt.build import Builder, Worked
+from loop_engine.attempt.crew import Crew
+from loop_engine.attempt.site import Site
+from loop_engine.attempt.steps import Steps, Worked
 from loop_engine.checks.bench import Bench
+from loop_engine.gate.allowance import rests_after
 from loop_engine.gate.leaks import redacted
 from loop_engine.git import Git, GitError
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
 from loop_engine.model.task import Assignment
+from loop_engine.model.times import iso
 from loop_engine.run.handoff import Handoff
 from loop_engine.sandbox import Sandbox
 
 log = logging.getLogger(__name__)
 
 
-def work(handoff: Handoff, index: int, sandbox: Sandbox, scratch: Path | None = None) -> Result:
-    assignments = handoff.read_plan().assignments
+def work(
+    handoff: Handoff, index: int, sandbox: Sandbox, scratch: Path | None = None, now: datetime | None = None
+) -> Result:
+    assignments, started, now = handoff.read_plan().assignments, time.monotonic(), now or datetime.now(UTC)
     assignment = assignments[index]
     label = f"[{index + 1}/{len(assignments)}] {assignment.task.repo.full_name}"
     log.info("%s: %s", label, assignment.task.title)
-    secrets = secrets_in(os.environ)
+    secrets = (*secrets_in(os.environ), *filter(None, (os.environ.get(each.secret or "") for each in assignment.crew)))
+    deadline = started + 60 * (assignment.budget.minutes or 0)
+    window = (assignment.calls_until - now).total_seconds() if assignment.calls_until else math.inf
     with tempfile.TemporaryDirectory(prefix="loops-work-", dir=scratch, ignore_cleanup_errors=True) as folder:
         try:
-            git = _clone(handoff, assignment, Path(folder))
-            bench = Bench(git, sandbox, Path(folder), time.monotonic() + 60 * assignment.limits.minutes, label)
-            worked = Builder(assignment, bench, secrets).run()
+            hosts = set[str]() if any(agent.uses_model for agent in assignment.crew) else None
+            site = Site(
+                assignment,
+                Bench(_clone(handoff, assignment, Path(folder)), sandbox, Path(folder), deadline, label, hosts),
+            )
+            worked = Steps(site, Crew(site, _resting(handoff, assignments[:index], now), window), secrets).take()
         except GitError as error:
             worked = Worked(Result(assignment.task.id, "blocked", Reason("checkout-failed", str(error))))
-    result = msgspec.convert(_without(secrets, msgspec.to_builtins(worked.result)), Result)
+    timed = replace(worked.result, seconds=round(time.monotonic() - started, 1))
+    result = msgspec.convert(_without(secrets, msgspec.to_builtins(timed)), Result)
     handoff.write_result(result, worked.patch)
     return result
+
+
+def _resting(handoff: Handoff, earlier: Sequence[Assignment], now: datetime) -> dict[str, Reason]:
+    """Where tasks run one after another, a used-up quota is known before publish has written it down."""
+    return {
+        account: Reason("account-resting", f"The quota of {account} is used up until {iso(until)}.")
+        for each in earlier
+        for account, until in rests_after(each, handoff.read_result(each.task.id)[0], now).items()
+        if until > now
+    }
 
 
 def _clone(handoff: Handoff, assignment: Assignment, folder: Path) -> Git:

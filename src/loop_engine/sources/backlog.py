@@ -17,7 +17,7 @@ from loop_engine.model.state import Need
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources import checklist
 from loop_engine.sources.checklist import Item
-from loop_engine.sources.source import Proposal, Scene, Target
+from loop_engine.sources.source import Ending, Proposal, Scene, Target
 
 NAME = "backlog"
 DEFAULT_FILE = "docs/IMPROVEMENTS.md"
@@ -26,7 +26,7 @@ DEFAULT_FILE = "docs/IMPROVEMENTS.md"
 def plan(scene: Scene) -> Proposal:
     job, control, proposal = scene.job, scene.control, Proposal()
     policy = control.settings.rotation_policy
-    limit = job.limits.tasks or policy.repos_per_run * policy.items_per_repo
+    limit = scene.most_tasks(policy.repos_per_run * policy.items_per_repo)
     repos = (scene.only,) if scene.only else candidates(job, control.registry)
     owner = None if _moves_the_fleets_cursor(job, control) else job.name
     start = cursor = control.state.rotation_cursor if owner is None else control.state.job(owner).cursor or 0
@@ -39,11 +39,13 @@ def plan(scene: Scene) -> Proposal:
                 cursor = after
         if len(proposal.tasks) >= limit and not scene.only:
             return proposal
-    # Every repo had its turn, so the cursor stays.
-    return replace(proposal, tasks=[replace(task, memo={}) for task in proposal.tasks])
+    # Every repo had its turn, so the last task brings the cursor back. It may stop short of that.
+    for task in proposal.tasks[-1:]:
+        proposal.tasks[-1] = replace(task, memo={"cursor": [*task.memo["cursor"][:2], start]})
+    return replace(proposal, tasks=[replace(task, memo={}) for task in proposal.tasks]) if scene.only else proposal
 
 
-def finish(task: Task, result: Result) -> Iterator[Effect]:
+def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
     if "cursor" in task.memo and result.outcome not in ("deferred", "lost"):
         yield effects.MoveCursor(*task.memo["cursor"])
 

@@ -7,14 +7,17 @@ from datetime import datetime
 
 from loop_engine.checks.diff import TreeFiles
 from loop_engine.forge.protocol import Reader
+from loop_engine.gate.allowance import most_tasks
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.diff import Diff
 from loop_engine.model.effects import Effect
 from loop_engine.model.hosting import RepoFacts
 from loop_engine.model.reason import Reason
+from loop_engine.model.record import Outcome
 from loop_engine.model.result import Result
 from loop_engine.model.task import Task
+from loop_engine.store.files import Files
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class Scene:
     only: Repo | None  # the one repo that the owner asked for
     # Gives None for a repo that is closed to the job. An error in the block is recorded, and costs only that repo.
     visit: Callable[[Repo], AbstractContextManager[Target | None]]
+    files: Files  # of the control repo: records, reports and prompts
+
+    def most_tasks(self, usual: int) -> int:
+        return min(self.job.limits.tasks or usual, most_tasks(self.job))
 
     def is_on_offer(self, task: Task) -> bool:
         state = self.control.state
@@ -63,9 +70,23 @@ class Proposal:
 
 
 @dataclass(frozen=True)
+class Ending:
+    """What publish made of a task."""
+
+    job: str
+    run: str
+    now: datetime
+    outcome: Outcome
+    url: str | None = None
+    diff: Diff | None = None  # of the agent's patch, where one was pushed
+
+
+@dataclass(frozen=True)
 class Source:
-    """`check` and `finish` serve publish, and are pure."""
+    """All but `plan` serve publish, and are pure."""
 
     plan: Callable[[Scene], Proposal]
     check: Callable[[Task, Diff], Iterable[Reason]] = lambda task, diff: ()
-    finish: Callable[[Task, Result], Iterable[Effect]] = lambda task, result: ()
+    finish: Callable[[Task, Result, Ending], Iterable[Effect]] = lambda task, result, ending: ()
+    # For a task that is done and left no patch: the same task as one that the engine carries out, with `writes`.
+    sequel: Callable[[Task, Result], Task | None] = lambda task, result: None

@@ -98,7 +98,10 @@ def _as_lists(entry: dict[str, Any], *keys: str) -> dict[str, Any]:
 def _jobs(schedule: dict[str, Any]) -> list[dict[str, Any]]:
     zone = schedule.get("timezone_default", "UTC")
     return [
-        {"timezone": zone} | _as_lists(job, "agent", "judge", "verify") | {"options": job.get("with", {})}
+        # Whoever names a judge and no steps means the work to be judged.
+        {"timezone": zone, "steps": ["build", *["judge"] * ("judge" in job or "rubric" in job)]}
+        | _as_lists(job, "agent", "judge", "verify")
+        | {"options": job.get("with", {})}
         for job in schedule["loops"]
     ]
 

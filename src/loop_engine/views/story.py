@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from loop_engine.model.record import DONE, NOT_TRIED, Record, TaskRecord, record_path
-from loop_engine.model.result import first_failure
+from loop_engine.model.result import builds, first_failure
 from loop_engine.model.state import Need
 
 _OUTCOMES = {"failed": "dropped", "blocked": "not started", "open": "open, for you to merge"}
@@ -41,11 +41,13 @@ def _task(task: TaskRecord) -> Iterator[str]:
     yield f"{task.repo}: {_OUTCOMES.get(task.outcome, task.outcome)}: {task.title}"
     yield from (f"    {reason.code}: {reason.text}" for reason in task.reasons)
     evidence = task.evidence
+    notes = dict.fromkeys(note for attempt in evidence.attempts for note in attempt.notes)
+    yield from (f"    {note.code}: {note.text}" for note in notes)
     red = first_failure(evidence.attempts[-1].checks if evidence.attempts else evidence.baseline)
     if red and task.outcome in ("failed", "blocked"):
         lines = [line for line in red.output.splitlines() if any(map(str.isalnum, line))]
         yield from (f"    | {line[:200]}" for line in lines[-6:])
     if task.outcome == "failed":
-        yield f"    It was tried {len(evidence.attempts)} times, and is skipped until it changes."
+        yield f"    Tries: {len(builds(evidence.attempts))}. Reword it, or run `loops unskip {task.id}`."
     if task.url and task.outcome != "merged":
         yield f"    see {task.url}"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from loop_engine.model import effects
 from loop_engine.model.config import REPAIRS_A_RUN
 from loop_engine.model.effects import Effect
-from loop_engine.model.result import Result
+from loop_engine.model.result import Result, builds
 from loop_engine.model.scope import candidates
 from loop_engine.model.task import Task
-from loop_engine.sources.source import Proposal, Scene
+from loop_engine.sources.source import Ending, Proposal, Scene
 from loop_engine.sources.upkeep import adoption, default_branch, first_workflow, fixes
 from loop_engine.sources.upkeep.visit import Visit
 
@@ -22,16 +22,16 @@ def plan(scene: Scene) -> Proposal:
     for repo in (*repos[first:], *repos[:first]):
         with scene.visit(repo) as target:
             if target:
-                visit = Visit(scene, target, proposal, scene.job.limits.tasks or REPAIRS_A_RUN)
+                visit = Visit(scene, target, proposal, scene.most_tasks(REPAIRS_A_RUN))
                 for step in STEPS:
                     step(visit)
                 visit.forget_what_has_passed()
     return proposal
 
 
-def finish(task: Task, result: Result) -> Iterator[Effect]:
+def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
     if task.change and result.outcome == "failed":
-        yield effects.CountFixes(task.change, task.memo["fixes"] + len(result.attempts))
+        yield effects.CountFixes(task.change, task.memo["fixes"] + len(builds(result.attempts)))
     elif task.change and result.outcome == "done" and task.memo["red"]:
         # It may yet be red in CI. The count goes back to zero when it is seen green.
         yield effects.CountFixes(task.change, task.memo["fixes"] + 1)

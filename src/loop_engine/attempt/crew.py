@@ -1,0 +1,143 @@
+"""A task's agents: who is called next, what each call cost, and when the task must stop."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
+
+from loop_engine.agents import calling
+from loop_engine.agents.cli import UNAVAILABLE, Answer
+from loop_engine.attempt.answers import BadAnswerError
+from loop_engine.attempt.site import Site
+from loop_engine.checks.checkout import Checkout
+from loop_engine.model.budget import UNIT_NAMES
+from loop_engine.model.reason import Reason
+from loop_engine.model.result import Attempt, Step, spend_of
+from loop_engine.model.task import Agent
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+TRIES_FOR_AN_ANSWER = 2
+HALTED = Reason("halted", "The owner stopped it.")
+_WINDOW_CLOSED = Reason("outside-window", 'The hours in "window" ended before its work was done.')
+
+
+class StopError(Exception):
+    def __init__(self, outcome: Literal["failed", "blocked", "deferred"], reason: Reason) -> None:
+        super().__init__(reason.text)
+        self.outcome, self.reason = outcome, reason
+
+
+class Crew:
+    def __init__(self, site: Site, resting: Mapping[str, Reason], window_seconds: float) -> None:
+        """`resting` has the accounts whose quota an earlier task of this run found used up."""
+        self._site, self._bench, self._budget = site, site.bench, site.assignment.budget
+        self._window_closes = time.monotonic() + window_seconds
+        self.attempts: list[Attempt] = []
+        self._out = {
+            agent: reason
+            for agent in site.assignment.crew
+            if (reason := resting.get(agent.account or "") or calling.problem(agent, self._bench.sandbox))
+        }
+
+    def first_fit(self, chain: Sequence[Agent]) -> Agent:
+        reasons = []
+        for agent in chain:
+            if (reason := self._out.get(agent) or self._too_late(agent)) is None:
+                return agent
+            reasons.append(reason)
+        raise StopError("deferred", reasons[0])
+
+    def _too_late(self, agent: Agent) -> Reason | None:
+        return _WINDOW_CLOSED if agent.uses_model and time.monotonic() >= self._window_closes else None
+
+    def ask(self, step: Step, agent: Agent, prompt: str, checkout: Checkout) -> Answer | None:
+        """None if the agent could not work, which is then passed over."""
+        self._require_budget(agent)
+        log.info("%s: %s: %s", self._bench.label, step, agent.name)
+        window = self._window_closes - time.monotonic() if agent.uses_model else self._bench.seconds_left
+        limit = self._budget.usd if agent.is_billed else None
+        request = calling.Request(
+            prompt,
+            checkout.room,
+            seconds=min(self._bench.seconds_left, window),
+            read_only=step != "build",
+            usd_left=limit and limit - spend_of(self.attempts, 0).usd,
+            hosts=(*self._site.assignment.allow_hosts, *sorted(self._bench.hosts or ())),
+            env=self._site.recipe.env,
+            bins=self._site.recipe.bins if step == "build" else (),  # a change must not supply its judge's tools
+        )
+        answer = calling.call(agent, request, self._bench.sandbox)
+        failure, notes = answer.failure, tuple(_notes(answer))
+        self.attempts.append(
+            Attempt(
+                agent.name, answer.usage, answer.seconds, failure, step=step, notes=notes, resets_at=answer.resets_at
+            )
+        )
+        if failure is None:
+            return answer
+        log.info("%s: %s", self._bench.label, failure.text)
+        if failure.code in UNAVAILABLE or (failure.code == "timeout" and self._too_late(agent)):
+            self._out[agent] = failure if failure.code in UNAVAILABLE else _WINDOW_CLOSED
+            return None
+        if failure.code in ("timeout", "over-budget"):
+            raise self._out_of_budget(self._out_of_time() if failure.code == "timeout" else failure)
+        return answer
+
+    def consult(self, step: Step, chain: Sequence[Agent], prompt: str, commit: str, read: Callable[[str], T]) -> T:
+        """A read-only step, in a fresh copy. An answer that cannot be read is asked for once more."""
+        tries, complaint = 0, ""
+        while True:
+            agent = self.first_fit(chain)
+            if (answer := self.ask(step, agent, prompt + complaint, self._site.copy(commit))) is None:
+                continue
+            try:
+                if answer.failure:
+                    raise BadAnswerError(answer.failure.text)
+                return read(answer.text)
+            except BadAnswerError as error:
+                failure = Reason("bad-answer", f"The {step} step gave no usable answer. {error}")
+            self.conclude(failure=answer.failure or failure)
+            if (tries := tries + 1) >= TRIES_FOR_AN_ANSWER:
+                raise StopError("failed", failure)
+            complaint = "" if answer.failure else f"\n# Your last answer\n\n{failure.text}\n"
+            chain = sorted(chain, key=lambda other: other == agent)
+
+    def conclude(self, **found: Any) -> Attempt:
+        """Add to the last call what came of it."""
+        self.attempts[-1] = replace(self.attempts[-1], **found)
+        return self.attempts[-1]
+
+    def _require_budget(self, agent: Agent) -> None:
+        if self._bench.sandbox.cancelled:
+            raise StopError("deferred", HALTED)
+        if self._bench.seconds_left <= 0:
+            raise self._out_of_budget(self._out_of_time())
+        spent = spend_of(self.attempts, 0)
+        for unit, applies in (("calls", True), ("tokens", agent.uses_model), ("usd", agent.is_billed)):
+            limit = getattr(self._budget, unit)
+            if applies and limit is not None and getattr(spent, unit) >= limit:
+                text = f"The task's {limit:g} {UNIT_NAMES.get(unit, unit)} are used up."
+                raise self._out_of_budget(Reason("over-budget", text))
+
+    def _out_of_time(self) -> Reason:
+        return Reason("timeout", f"The task's {self._budget.minutes:g} minutes are used up.")
+
+    def _out_of_budget(self, reason: Reason) -> StopError:
+        if self._site.assignment.cut_short:
+            return StopError("deferred", Reason("fleet-budget", f"{reason.text} That was all that the fleet had left."))
+        earlier = next((each.failure for each in reversed(self.attempts) if each.failure), None)
+        after = f" {earlier.text}" if earlier and earlier.code != reason.code else ""
+        return StopError("failed", replace(reason, text=reason.text + after))
+
+
+def _notes(answer: Answer) -> Iterator[Reason]:
+    for place in answer.refused_hosts:
+        entry = place.removesuffix(":443").removesuffix(":80")
+        fix = f'To allow it, add "{entry}" to "allow_hosts" of the job, the repo or the settings.'
+        yield Reason("host-refused", f"The agent was refused a connection to {place}. {fix}")
+    if answer.denied:
+        yield Reason("permission-denied", f"The agent was denied the use of {', '.join(dict.fromkeys(answer.denied))}.")

@@ -1,0 +1,73 @@
+"""A task's steps, in order: baseline, inspect, frame, then build with verify and judge."""
+
+from dataclasses import dataclass, replace
+
+from loop_engine.attempt import figures
+from loop_engine.attempt.build import Builder, Built
+from loop_engine.attempt.crew import HALTED, Crew, StopError
+from loop_engine.attempt.frame import frame
+from loop_engine.attempt.inspect import inspect
+from loop_engine.attempt.site import Site
+from loop_engine.checks.checkout import Checkout
+from loop_engine.model.reason import Reason
+from loop_engine.model.result import Result
+
+
+@dataclass(frozen=True)
+class Worked:
+    result: Result
+    patch: bytes = b""
+
+
+class Steps:
+    def __init__(self, site: Site, crew: Crew, secrets: tuple[str, ...]) -> None:
+        self._site, self._crew, self._secrets = site, crew, secrets
+        self._result, self._patch = Result(site.task.id, "done"), b""
+
+    def take(self) -> Worked:
+        try:
+            self._in_order()
+        except StopError as stop:
+            self._result = replace(self._result, outcome=stop.outcome, reason=stop.reason)
+        if self._site.bench.sandbox.cancelled:  # whatever failed, it was that
+            self._result, self._patch = Result(self._site.task.id, "deferred", HALTED), b""
+        attempts = tuple(self._crew.attempts)
+        return Worked(replace(self._result, baseline=self._site.baseline, attempts=attempts), self._patch)
+
+    def _in_order(self) -> None:
+        site, crew = self._site, self._crew
+        # Nothing is built that no one could judge.
+        for chain in filter(None, (site.assignment.agents, site.assignment.judges)):
+            crew.first_fit(chain)
+        if isinstance(checkout := site.prepare() if site.takes("build") else None, Reason):
+            raise StopError("blocked", checkout)
+        if site.takes("inspect"):
+            inspection = inspect(site, crew)
+            self._result = replace(self._result, inspection=inspection)
+            if site.task.may_change_nothing and not inspection.findings and not site.task.context:
+                return
+        if site.takes("frame"):
+            self._result = replace(self._result, frame=frame(site, crew))
+        if checkout and site.assignment.agents:
+            self._build(checkout)
+
+    def _build(self, checkout: Checkout) -> None:
+        site, command = self._site, self._site.task.figures
+        before = figures.figures_before(site, command) if command else []
+        built = self._built(checkout)
+        self._result = replace(self._result, text=built.account, reason=built.unjudged)
+        if review := built.review:
+            self._patch = review.patch
+            compared = figures.compare(site, command, before, review.tree) if command else None
+            self._result = replace(self._result, patch=review.digest, proofs=review.proofs, figures=compared)
+
+    def _built(self, checkout: Checkout) -> Built:
+        builder = Builder(self._site, self._crew, self._secrets, self._result.frame, self._result.inspection)
+        try:
+            return builder.build(checkout)
+        except StopError as stop:
+            # Publish shows a rejected change to the owner, and closes it.
+            if builder.rejected and stop.outcome == "failed":
+                return builder.rejected
+            self._result = replace(self._result, text=builder.account)
+            raise

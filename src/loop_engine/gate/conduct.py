@@ -1,0 +1,73 @@
+"""What a job makes of how its run went: it pauses itself, or says that it has stalled."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from loop_engine.gate.allowance import budget_of_run
+from loop_engine.model import effects
+from loop_engine.model.budget import UNIT_NAMES, UNITS
+from loop_engine.model.config import Job
+from loop_engine.model.effects import Inward
+from loop_engine.model.record import Record
+from loop_engine.model.result import spend_of
+from loop_engine.model.signature import error_of, signature
+from loop_engine.model.state import JobState, Need
+from loop_engine.model.task import fingerprint
+
+TOLERANCE = 1.2
+SAME_ERRORS = 3
+STALLED_RUNS = 2
+
+
+def overspending(job: Job, record: Record) -> str | None:
+    # A call that reported nothing counts against the fleet's budget, but proves no overspending.
+    calls = (each for task in record.tasks for each in task.evidence.attempts if each.usage.tokens is not None)
+    spent, budget = spend_of(calls, sum(task.seconds for task in record.tasks)), budget_of_run(job, len(record.tasks))
+    for unit in UNITS:
+        used, limit = getattr(spent, unit), getattr(budget, unit)
+        # Ending a process takes a moment, which says nothing of a job with a very short limit.
+        if limit and used > TOLERANCE * limit + (unit == "minutes"):
+            return f"It used {used:g} {UNIT_NAMES.get(unit, unit)} of a budget of {limit:g}."
+    return None
+
+
+def counted(entry: JobState, record: Record) -> JobState:
+    """A run that was stopped says nothing about the job."""
+    if record.reason == "halted":
+        return entry
+    error = _signature_of(record) if record.status == "failed" else None
+    same = entry.same_errors + 1 if error == entry.last_error else 1
+    advanced = any(
+        task.url or task.outcome in ("merged", "delivered") for task in record.tasks if task.outcome != "refused"
+    )
+    stalled = entry.stalled_runs + 1 if record.tasks and not advanced else 0
+    return replace(entry, last_error=error, same_errors=same if error else 0, stalled_runs=stalled)
+
+
+def _signature_of(record: Record) -> str:
+    last_tries = (task.evidence.attempts[-1] for task in record.tasks if task.evidence.attempts)
+    errors = {signature(error) for error in (*record.errors, *map(error_of, last_tries))}
+    return fingerprint(record.reason or "", *sorted(errors))
+
+
+def why_pause(job: Job, entry: JobState, record: Record) -> str | None:
+    """A job with no agent spends nothing, and may be the one that sends the alarms."""
+    repeated = f"It failed with the same error {SAME_ERRORS} runs in a row ({record.reason})."
+    return overspending(job, record) or (repeated if entry.same_errors >= SAME_ERRORS and job.needs_agent else None)
+
+
+def alarms(entry: JobState, record: Record, pause: str | None) -> Iterator[Inward]:
+    job = record.loop
+    if pause:
+        text = f"{job} has paused itself. {pause} See `loops status {record.id}`, then run `loops resume {job}`."
+        yield effects.Raise(Need(f"paused:{job}", "self-paused", text, url=record.run_url))
+    elif not entry.is_paused:
+        yield effects.Clear(f"paused:{job}")
+    if entry.stalled_runs >= STALLED_RUNS:
+        codes = ", ".join(dict.fromkeys(task.reasons[0].code for task in record.tasks if task.reasons))
+        text = f"{job} had work in {entry.stalled_runs} runs in a row and advanced none ({codes})."
+        yield effects.Raise(
+            Need(f"stall:{job}", "stalled", f"{text} See `loops status {record.id}`.", url=record.run_url)
+        )
+    else:
+        yield effects.Clear(f"stall:{job}")
