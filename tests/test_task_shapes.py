@@ -9,14 +9,14 @@ from loop_engine.model.task import Task
 from loop_engine.run import jobs
 from loop_engine.run.clock import Clock
 from loop_engine.run.session import open_session
-from loop_engine.sources import SOURCES
+from loop_engine.sources import backlog
 from loop_engine.sources.source import Proposal, Source
 from rig.fleet import BACKLOG, git
 
 
 def run_source(fleet, monkeypatch, task_for, **hooks):
     """Runs the job with a source of the test's own."""
-    monkeypatch.setitem(SOURCES, "backlog", Source(lambda scene: Proposal([task_for(scene)]), **hooks))
+    monkeypatch.setattr(backlog, "SOURCE", Source(lambda scene: Proposal([task_for(scene)]), **hooks))
     with open_session(fleet.folder, Clock()) as session:
         return jobs.run_job(session, "polish")
 

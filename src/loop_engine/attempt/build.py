@@ -69,6 +69,9 @@ class Builder:
         if not site.changes_files:
             silence = Reason("no-answer", "The agent said nothing.")
             return Built(self.account) if self.account else Review(conclude(failure=silence).failure)
+        if site.task.then and (done := site.bench.shell("then", site.task.then, site.recipe, checkout)).exit_code != 0:
+            failure = Reason("then-failed", f"With the change, `{site.task.then}` failed. {tail(done.stderr, 1000)}")
+            return Review(conclude(failure=failure).failure)
         review = collect(site, checkout, self._secrets)
         if review.failure and review.failure.code == "no-change":
             if denial := next((note for note in conclude().notes if note.code == "permission-denied"), None):

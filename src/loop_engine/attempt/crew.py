@@ -66,7 +66,7 @@ class Crew:
             seconds=min(self._bench.seconds_left, window),
             read_only=step != "build",
             usd_left=limit and limit - spend_of(self.attempts, 0).usd,
-            hosts=(*self._site.assignment.allow_hosts, *sorted(self._bench.hosts or ())),
+            hosts=(*self._site.assignment.allow_hosts, *sorted(self._site.hosts)),
             env=self._site.recipe.env,
             bins=self._site.recipe.bins if step == "build" else (),  # a change must not supply its judge's tools
         )

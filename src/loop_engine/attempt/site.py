@@ -23,6 +23,7 @@ class Site:
         self.recipe = self.recipe_from(self.base_files)
         self.changes_files = self.task.lands != "report" and self.takes("build")
         self.baseline: tuple[CommandRun, ...] = ()
+        self.hosts: set[str] = set()  # that set-up reached
 
     def takes(self, step: str) -> bool:
         """A rehearsal has no instructions, and prepares as for a build."""
@@ -43,7 +44,8 @@ class Site:
     @property
     def is_checked_otherwise(self) -> bool:
         """Than by the repo's own commands, here."""
-        return self.task.repo.verify == "ci" or bool(self.task.checks) or self.takes("judge")
+        task = self.task
+        return task.repo.verify == "ci" or bool(task.checks) or task.checked_by_source or self.takes("judge")
 
     def copy(self, commit: str | None = None) -> Checkout:
         """As an agent may see it."""
@@ -52,7 +54,9 @@ class Site:
     def workbench(self) -> tuple[Checkout, tuple[CommandRun, ...]]:
         """A copy that is set up, and how that went."""
         checkout = self.copy()
-        runs = self.bench.run(self.recipe, checkout, verify=self.changes_files)
+        # Only here: set-up of the agent's own edits would let it widen its list.
+        watched = self.hosts if any(agent.uses_model for agent in self.assignment.crew) else None
+        runs = self.bench.run(self.recipe, checkout, verify=self.changes_files, hosts=watched)
         checkout.set_products_aside()
         return checkout, runs
 

@@ -36,7 +36,6 @@ class Bench:
     folder: Path
     deadline: float  # on the monotonic clock
     label: str
-    hosts: set[str] | None = None  # given a set, it gathers those that set-up reaches
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
     @property
@@ -46,33 +45,32 @@ class Bench:
     def checkout(self, commit: str, hide: Globs = ()) -> Checkout:
         return Checkout(self.git, commit, self.folder / f"room-{next(self._numbers)}", hide)
 
-    def run(self, recipe: Recipe, checkout: Checkout, *, verify: bool = True) -> tuple[CommandRun, ...]:
-        """Set-up, then verify, up to the first failure."""
+    def run(self, recipe: Recipe, checkout: Checkout, *, verify: bool = True, hosts: set[str] | None = None) -> tuple[CommandRun, ...]:
+        """Set-up, then verify, up to the first failure. Given `hosts`, it adds those that set-up reaches."""
         steps: list[tuple[Literal["setup", "verify"], str]] = [("setup", command) for command in recipe.setup]
         steps += [("verify", command) for command in recipe.verify if verify]
         runs = []
         for phase, command in steps:
-            done = self.shell(phase, command, recipe, checkout)
+            done = self.shell(phase, command, recipe, checkout, watch=phase == "setup" and hosts is not None)
+            if hosts is not None:
+                hosts.update(done.hosts)
             output = "" if done.exit_code == 0 else "\n".join(filter(None, map(tail, (done.stdout, done.stderr))))
             runs.append(CommandRun(phase, command, done.exit_code, done.seconds, output))
             if done.exit_code != 0:
                 break
         return tuple(runs)
 
-    def shell(self, phase: str, command: str, recipe: Recipe, checkout: Checkout) -> Finished:
+    def shell(self, phase: str, command: str, recipe: Recipe, checkout: Checkout, *, watch: bool = False) -> Finished:
         log.info("%s: %s: %s", self.label, phase, command)
-        done = self.sandbox.run(
+        return self.sandbox.run(
             [shutil.which("bash") or "/bin/sh", "-c", command],
             checkout.room,
             timeout=self.seconds_left,
             env=recipe.env,
             folder=recipe.folder,
             bins=recipe.bins,
-            watch_hosts=phase == "setup" and self.hosts is not None,
+            watch_hosts=watch,
         )
-        if self.hosts is not None:
-            self.hosts.update(done.hosts)
-        return done
 
     def check(self, recipe: Recipe, base: str, commit: str, hide: Globs = ()) -> tuple[CommandRun, ...]:
         """Check `commit` in a fresh copy. `npm test` is whatever package.json says, so the base's say counts too."""

@@ -23,7 +23,7 @@ class Start:
     @classmethod
     def of(cls, git: Git, task: Task) -> "Start":
         if not (task.base and task.merge_in):
-            written = {path: git.blob(text.encode(errors="surrogateescape")) for path, text in task.writes.items()}
+            written = {path: git.blob(content) for path, content in task.writes.items()}
             return cls(git.tree_with(task.base, written) if written else git.tree_of(task.base), cls.parents_of(task))
         merged, paths = git.merge(task.base, task.merge_in), {edit.path for edit in task.edits}
         # The engine's edits are made again afterwards, on the newer side's file.

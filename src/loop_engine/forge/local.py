@@ -14,7 +14,7 @@ from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.git import USUAL_DEFAULT_BRANCHES, Git, complaint
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Demands, Pull, PullCommit, RepoFacts, Squash
+from loop_engine.model.hosting import Check, Checks, Demands, Issue, Pull, PullCommit, RepoFacts, Squash
 from loop_engine.model.result import first_failure
 from loop_engine.model.state import Change
 from loop_engine.model.task import fingerprint
@@ -215,6 +215,9 @@ class LocalForge:
     # A repo on disk has no one else's PRs, and no rules, reviews, queue or workflows.
 
     def pulls(self, repo: Repo) -> list[Pull]:
+        return []
+
+    def issues(self, repo: Repo, label: str) -> list[Issue]:
         return []
 
     def commits(self, repo: Repo, pull: Pull) -> list[PullCommit]:

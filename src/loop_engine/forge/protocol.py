@@ -5,7 +5,7 @@ from typing import Protocol
 from loop_engine.errors import LoopError
 from loop_engine.git import Git
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Demands, Pull, PullCommit, RepoFacts, Squash
+from loop_engine.model.hosting import Check, Checks, Demands, Issue, Pull, PullCommit, RepoFacts, Squash
 from loop_engine.model.state import Change
 
 
@@ -39,6 +39,9 @@ class Reader(Protocol):
 
     def pulls(self, repo: Repo) -> list[Pull]:
         """Everyone's open PRs, where the forge has such a thing."""
+
+    def issues(self, repo: Repo, label: str) -> list[Issue]:
+        """The open ones with that label."""
 
     def commits(self, repo: Repo, pull: Pull) -> list[PullCommit]: ...
 

@@ -24,6 +24,8 @@ class Verdict:
 def lacks_right(facts: Facts) -> Iterator[Reason]:
     for why in facts.policy.why_no_merges:
         yield Reason(NO_MERGE_RIGHT, f"It is the owner's to merge: {why}.")
+    if facts.change.owners_to_merge:
+        yield Reason(NO_MERGE_RIGHT, "It is the owner's to merge, as is every change of its kind.")
 
 
 def taken_over(facts: Facts) -> Iterator[Reason]:

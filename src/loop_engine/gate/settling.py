@@ -13,7 +13,7 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.hosting import Pull, Squash
 from loop_engine.model.markdown import inert
 from loop_engine.model.reason import Reason
-from loop_engine.model.state import Change, Event, Landed, Need, Skipped
+from loop_engine.model.state import Change, Event, Landed, Need, Seen, Skipped, State
 
 LONGEST_WAIT = timedelta(hours=24)
 MOST_UPDATES = 4
@@ -47,7 +47,7 @@ def standing_still(facts: Facts, verdict: Verdict) -> Iterator[Effect]:
         waiting_since=(change.waiting_since or facts.now) if waits else None,
     )
     news = _news(verdict.reasons, change) if verdict.decision == "hold" and not found & codes.TAKEN_OVER else []
-    if not facts.policy.why_no_writes and not found & codes.TAKEN_OVER:
+    if not (facts.policy.why_no_writes or found & codes.TAKEN_OVER or change.owners_to_merge):
         yield from _marks(facts, news)
         after = replace(after, labelled=bool(news) and (change.labelled or HOLD_LABEL not in facts.pull.labels))
     yield effects.Track(after)
@@ -116,3 +116,14 @@ def ending(repo: Repo, change: Change, pull: Pull, replaced: Change | None, now:
     yield effects.Note(Event("merged" if pull.state == "merged" else "closed", change.repo, change.task, change.url))
     yield effects.Clear(change.need_key)
     yield effects.Forget(change.task)
+
+
+def requeueing(repo: Repo, change: Change, state: State, now: datetime) -> list[Effect]:
+    """For a job that leaves nothing open. An item that comes back and is closed again goes on the skip list."""
+    if change.url is None or {reason.code for reason in change.reasons} & codes.TAKEN_OVER:
+        return []
+    key = f"requeued:{repo.key}"
+    again = (last := state.job(change.job).seen.get(key)) is not None and last.revision == change.task + change.revision
+    why = f"It did not merge within its run. Its item is {'skipped until it is reworded' if again else 'queued again'}."
+    mark = effects.Mark(change.job, key, None if again else Seen(change.task + change.revision, now))
+    return [*effects.closing(repo, change, why, now if again else None, "requeued"), mark]

@@ -67,6 +67,7 @@ class Job:
     allow_paths: Globs | None = None
     hold_paths: Globs = ()
     allow_deletes: bool = False
+    leaves_open: bool = True
     proofs: tuple[str, ...] = ()
     verify: tuple[str, ...] = ()
     rubric: Rubric | None = None

@@ -18,6 +18,16 @@ class RepoFacts:
     as_person: bool = False  # the engine acts as a user, not as an App
     merge_methods: tuple[str, ...] = ("squash", "merge", "rebase")
     rollup: Rollup = None
+    committed: datetime | None = None  # the head
+
+
+@dataclass(frozen=True)
+class Issue:
+    number: int
+    title: str
+    body: str
+    author: str
+    association: str  # GitHub's word for the author's standing in the repo
 
 
 @dataclass(frozen=True)

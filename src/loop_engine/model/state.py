@@ -54,6 +54,7 @@ class Change:
     major: bool = False  # a bot's, to a new major version
     repairs: bool = False  # it is to mend the default branch, so it does not wait for that
     replaces: str | None = None  # the task of a bot's change that it has, with a fix
+    owners_to_merge: bool = False
     approved: bool = False  # the owner approved its edits under .github/
     number: int | None = None
     url: str | None = None
@@ -155,11 +156,11 @@ class Need:
 
 @dataclass(frozen=True)
 class Event:
-    kind: Literal["opened", "updated", "merged", "closed", "created", "cleared"]
+    kind: Literal["opened", "updated", "merged", "closed", "created", "reported", "cleared"]
     repo: str | None = None
     task: str | None = None
     url: str | None = None
-    key: str | None = None  # of the cleared needs-you item
+    key: str | None = None  # of the cleared needs-you item, or the report's path
 
 
 @dataclass(frozen=True)

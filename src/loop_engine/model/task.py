@@ -78,9 +78,13 @@ class Task:
     may_change_nothing: bool = False  # finding nothing to do is a success
     most_findings: int = 10
     figures: str | None = None  # a command whose output must stay the same
+    command: str | None = None  # a shell command that builds, in place of the job's agents
+    then: str | None = None  # one that runs after the builder, and whose edits are part of the patch
+    checked_by_source: bool = False  # its `check` is a way to check the change
+    owners_to_merge: bool = False  # no job merges or labels it, whatever rights it has
     # The engine makes these changes itself. Without `steps` no agent is called; with them it works on top of `writes`.
     reverts: str | None = None
-    writes: Mapping[str, str] = field(default_factory=dict)
+    writes: Mapping[str, bytes] = field(default_factory=dict)
     is_template: bool = False  # `writes` holds no text but the engine's own, so it may lie under .github/
 
     @property

@@ -11,7 +11,7 @@ from loop_engine.forge.protocol import ForgeError
 from loop_engine.gate.allowance import share_of
 from loop_engine.gate.policy import policy_for
 from loop_engine.git import GitError
-from loop_engine.model.task import Assignment, Task
+from loop_engine.model.task import Agent, Assignment, Task
 from loop_engine.run.claim import Run
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.instructions import instructions_for
@@ -29,6 +29,7 @@ def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
     def assignment(task: Task) -> Assignment:
         steps = task.steps or job.steps
         agents, panel = builders(job, settings, keys), judges(job, settings, keys) if "judge" in steps else ()
+        agents = (Agent("command", "command", command=("sh", "-c", task.command)),) if task.command else agents
         # Each try of each step, a second chance for an answer, and each fallback.
         calls = (job.limits.attempts + 1) * len(steps) + len(agents) + len(panel)
         return Assignment(

@@ -40,6 +40,8 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
         case effects.Unskip(task):
             state.skips.pop(task, None)
             state.approvals.pop(task, None)
+            for job in state.loops.values():
+                job.seen.pop(task, None)
             _clear(f"task:{task}", state, claim)
         case effects.AwaitApproval(task, approval):
             state.approvals[task] = approval
@@ -55,6 +57,7 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
             _clear(key, state, claim)
         case effects.WriteReport(path, text):
             _write_report(path, text, draft)
+            apply(effects.Note(Event("reported", key=path)), draft, claim, now)
         case _:
             assert_never(effect)
 

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
-from loop_engine.model.scope import candidates
 from loop_engine.model.state import Approval, Change, Skipped
 from loop_engine.model.task import Task
 from loop_engine.run.claim import unclaimed_run
 from loop_engine.run.session import Session
 from loop_engine.run.visits import Visits
-from loop_engine.sources import SOURCES, backlog, checklist
+from loop_engine.sources import has_source, source_named
 from loop_engine.sources.source import Scene
 
 SHORTEST_PREFIX = 4  # or the label A2 would be the start of an id
@@ -50,31 +48,16 @@ def in_state(control: Control, only: Repo | None) -> dict[str, Known]:
 
 def in_sources(session: Session, control: Control, only: Repo | None) -> dict[str, Known]:
     """This reads the repos."""
-    jobs = (job for job in control.schedule.loops if job.source in SOURCES)
+    jobs = (job for job in control.schedule.loops if has_source(job.source))
     tasks = (task for job in jobs for task in _tasks_of(session, control, job, only))
     return {task.id: Known(task.id, task.repo.key, task.source, task.revision, task.title) for task in tasks}
 
 
 def _tasks_of(session: Session, control: Control, job: Job, only: Repo | None) -> Iterator[Task]:
     run = unclaimed_run(session, job, control)
-    census = _Census(job, run.claim.run, control, run.now, only, Visits(run).visit)
-    if job.source == backlog.NAME:
-        yield from _backlog_items(census)
-    else:
-        yield from SOURCES[job.source or ""].plan(census).tasks
-        yield from census.seen
-
-
-def _backlog_items(scene: Scene) -> Iterator[Task]:
-    """The source's own plan passes over items that wait for another."""
-    name = scene.job.options.get("file", backlog.DEFAULT_FILE)
-    for repo in (scene.only,) if scene.only else candidates(scene.job, scene.control.registry):
-        with scene.visit(repo) as target:
-            for path in dict.fromkeys((name, str(PurePosixPath(repo.dir, name)))):
-                if target and (content := target.read(path)) is not None:
-                    items = checklist.parse(content)
-                    yield from (backlog._task(scene, target, path, item, items) for item in items if not item.done)
-                    break
+    census = _Census(job, run.claim.run, control, run.now, only, Visits(run).visit, session.store.head())
+    yield from source_named(job.source).plan(census).tasks
+    yield from census.seen
 
 
 def matching(word: str, known: dict[str, Known]) -> list[Known]:

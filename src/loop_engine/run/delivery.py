@@ -71,6 +71,7 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
         repairs=task.repairs and not task.change,
         replaces=task.change,
         approved=approved,
+        owners_to_merge=task.owners_to_merge,
     )
     body = pull_body(change, claim, (task, result))
     return [effects.Track(change), effects.Push(repo, change.branch, commit), effects.Open(repo, change, title, body)]

@@ -58,7 +58,9 @@ def objections(
             *source.check(task, diff),
             *result.proofs.unmet(job.proofs),
         ]
-        left_to_others = task.repo.verify == "ci" or (assignment.judges and not result.checks and not task.checks)
+        left_to_others = task.repo.verify == "ci" or (
+            (assignment.judges or task.checked_by_source) and not (result.checks or task.checks)
+        )
         if not (result.verified or left_to_others):
             reasons.append(Reason("unverified", "The result shows no passing checks."))
     return tuple(replace(each, text=redacted(each.text), file=each.file and redacted(each.file)) for each in reasons)

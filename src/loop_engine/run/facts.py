@@ -95,11 +95,30 @@ def _behind(git: Git, change: Change, head: str, base: str, fork: str) -> Behind
     paths = {edit.path for edit in change.edits}
     before = git.entries(fork, *paths) if paths else {}
     undone: dict[str, Entry | None] = {path: before.get(path) for path in paths}
+    appended = _appended(git, fork, head, base) if change.kind == "engine" else {}
+    undone |= git.entries(fork, *appended) if appended else {}
     merged = git.merge(base, git.commit(git.tree_with(head, undone), [head], "Without the engine's edits"))
-    tree, lost = with_edits(git, merged.tree, change.edits)
+    tree, lost = with_edits(git, git.tree_with(merged.tree, appended) if appended else merged.tree, change.edits)
     if merged.conflicts or lost:
         return Behind(conflicts=merged.conflicts, lost_edits=lost)
     # Without these words Dependabot would stop rebasing the branch.
     subject = "Merge the default branch" + " [dependabot skip]" * (change.kind == "bot")
     update = git.commit(tree, [head, base], f"{subject}\n\n{OWN_COMMIT}{change.run}")
     return Behind(update, edits_clash=bool(git.merge(base, head).conflicts))
+
+
+def _appended(git: Git, fork: str, head: str, base: str) -> dict[str, Entry]:
+    """The base's files, with whatever the engine only added at their ends."""
+    files = {}
+    for path, entry in git.changed(fork, head).items():
+        old, new, theirs = (git.read(side, path) for side in (fork, head, base))
+        if (
+            entry
+            and old
+            and new
+            and theirs
+            and new.startswith(old)
+            and (theirs.endswith(b"\n") or not old.endswith(b"\n"))
+        ):
+            files[path] = git.blob(theirs + new[len(old) :], entry.mode)
+    return files

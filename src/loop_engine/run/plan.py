@@ -21,7 +21,7 @@ from loop_engine.run.perform import perform
 from loop_engine.run.settle import settle_all
 from loop_engine.run.visits import Visits
 from loop_engine.run.wording import title_of
-from loop_engine.sources import SOURCES
+from loop_engine.sources import source_named
 from loop_engine.sources.source import Proposal, Scene
 from loop_engine.store.draft import Draft
 
@@ -34,14 +34,10 @@ def plan(run: Run, only: Repo | None = None) -> Plan:
         # The source should see the verdicts on what it has just taken on.
         settle_all(run, only, adopted)
         proposal = proposal if run.session.dry else _ask_source(run, only)
-    tasks, remarks = [], proposal.remarks
-    for task in proposal.tasks:
-        if task.lands != "report" and (why := policy_for(run.control, run.job.name, task.repo, run.now).why_no_writes):
-            remarks.append(f"{task.repo.full_name}: no task was started, since {why}")
-        elif task.needs_agent:
-            tasks.append(task)
-        else:
-            _deliver(run, task)
+    tasks = _start(run, proposal)
+    if proposal.ask_again and not run.session.dry:
+        tasks = _start(run, proposal := _ask_source(run, only))
+    remarks = proposal.remarks
     if not run.control.registry.repos:
         remarks.append("the job has no repos; list some in registry.json")
     assignments = assign(run, tasks[: most_tasks(run.job)])
@@ -56,6 +52,19 @@ def plan(run: Run, only: Repo | None = None) -> Plan:
         assignments=assignments[: len(admitted.assignments)],
         remarks=(*planned.remarks, *(held_back if run.session.dry else ())),
     )
+
+
+def _start(run: Run, proposal: Proposal) -> list[Task]:
+    """Delivers what the engine can make by itself, and returns the tasks for agents."""
+    tasks = []
+    for task in proposal.tasks:
+        if task.lands != "report" and (why := policy_for(run.control, run.job.name, task.repo, run.now).why_no_writes):
+            proposal.remarks.append(f"{task.repo.full_name}: no task was started, since {why}")
+        elif task.needs_agent:
+            tasks.append(task)
+        else:
+            _deliver(run, task)
+    return tasks
 
 
 def _admitted(run: Run, planned: Plan, state: State) -> tuple[Plan, Admission]:
@@ -74,7 +83,7 @@ def _admitted(run: Run, planned: Plan, state: State) -> tuple[Plan, Admission]:
 def _ask_source(run: Run, only: Repo | None) -> Proposal:
     """Its effects are performed here."""
     visits = Visits(run)
-    proposal = SOURCES[run.job.source or ""].plan(
+    proposal = source_named(run.job.source).plan(
         Scene(run.job, run.claim.run, run.control, run.now, only, visits.visit, run.session.store.head())
     )
     standing = run.control.state.needs_you
@@ -86,7 +95,7 @@ def _ask_source(run: Run, only: Repo | None) -> Proposal:
         run.errors.append(error.own_words)
     if run.errors and not visits.read_any and visits.effects:
         raise ForgeError("No repo could be read.")
-    return Proposal(proposal.tasks, todo, [*visits.remarks, *proposal.remarks])
+    return replace(proposal, effects=todo, remarks=[*visits.remarks, *proposal.remarks])
 
 
 def _deliver(run: Run, task: Task) -> None:

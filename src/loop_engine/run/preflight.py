@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loop_engine.agents import BUILT_IN, CLIS, resolve
+from loop_engine.agents import BUILT_IN, can_build, resolve
 from loop_engine.model.config import VERSION_2_AGENTS, Job, Settings
-from loop_engine.sources import SOURCES
+from loop_engine.sources import has_source
 from loop_engine.store.problem import Level
 
 STEPS = ("inspect", "frame", "build", "judge")
@@ -24,9 +24,9 @@ def obstacles(job: Job, settings: Settings) -> Iterator[Obstacle]:
         message = f'{job.name} has no "source", so it does not run.'
         yield Obstacle("source", message, "Name one, or convert a version-2 repo with `loops init --from`.")
         return
-    if job.source not in SOURCES:
+    if not has_source(job.source):
         message = f'This version has no "{job.source}" source, so {job.name} does not run.'
-        yield Obstacle("source", message, f"Use {' or '.join(SOURCES)}.")
+        yield Obstacle("source", message, "docs/jobs.md lists the sources.")
     for step in (step for step in job.steps if step not in STEPS):
         yield Obstacle("steps", f'This version has no "{step}" step, so {job.name} does not run.', "Remove the step.")
     if "judge" in job.steps and "build" not in job.steps:
@@ -42,5 +42,5 @@ def _unknown_agents(job: Job, settings: Settings) -> Iterator[Obstacle]:
         if (agent := resolve(name, settings)) is None:
             what = "where version 2 ran a job, not an agent" if name in VERSION_2_AGENTS else "no agent"
             yield Obstacle(key, f'"{name}" is {what}.', fix, "error")
-        elif key == "agent" and "build" in job.steps and agent.uses_model and not CLIS[agent.cli].builds:
+        elif key == "agent" and "build" in job.steps and not can_build(agent):
             yield Obstacle(key, f'"{name}" only answers in text, and cannot build.', 'Name it as the "judge".', "error")

@@ -10,6 +10,7 @@ from loop_engine.forge.protocol import ForgeError
 from loop_engine.gate.allowance import rests_after
 from loop_engine.gate.patch import needs_approval
 from loop_engine.gate.policy import only_lacks_right, policy_for
+from loop_engine.gate.settling import requeueing
 from loop_engine.git import GitError
 from loop_engine.model import effects
 from loop_engine.model.effects import Effect
@@ -27,8 +28,8 @@ from loop_engine.run.recording import NOBODYS_FAULT, end_run
 from loop_engine.run.settle import settle
 from loop_engine.run.waiting import CiWait
 from loop_engine.run.wording import title_of
-from loop_engine.sources import SOURCES
-from loop_engine.sources.source import Ending, Source
+from loop_engine.sources import source_named
+from loop_engine.sources.source import Ending, Source, Target
 
 _TEST = rb"\s*(?:(?:async )?def test|func Test|(?:it|test)\s*[('\"]|#\[(?:\w+::)?test\]|@Test\b)"
 
@@ -40,23 +41,27 @@ def publish(run: Run, handoff: Handoff) -> Record:
     plan = handoff.read_plan(run.claim.digest or "")
     run.errors[:0] = plan.errors
     publications = [
-        _Publication(run, SOURCES[plan.source], each, *handoff.read_result(each.task.id)) for each in plan.assignments
+        _Publication(run, source_named(plan.source), each, *handoff.read_result(each.task.id))
+        for each in plan.assignments
     ]
     for publication in publications:
         publication.publish()
     # On disk, CI has finished by the time it answers.
-    wait, hosted = CiWait(run), [each for each in publications if each.is_hosted]
+    wait, hosted = (
+        CiWait(run, even_at_a_cost=not run.job.leaves_open),
+        [each for each in publications if each.is_hosted],
+    )
     while (waiting := [each for each in hosted if wait.is_worthwhile(*each.ending)]) and wait.pause():
         for publication in waiting:
             publication.look_again()
+    for publication in () if run.job.leaves_open else publications:
+        publication.withdraw()
     return end_run(run, [*(each.record() for each in publications), *plan.put_off], (*plan.remarks, *run.remarks))
 
 
 class _Publication:
     def __init__(self, run: Run, source: Source, assignment: Assignment, result: Result, patch: bytes) -> None:
         task = assignment.task
-        if result.outcome == "done" and not result.patch:
-            task = source.sequel(task, result) or task
         if result.outcome == "lost" and run.control.state.job(run.job.name).consecutive_failures:
             # Otherwise a repo that kills its leg would keep its turn for good.
             text = "Its work ended without a result, and the run before failed too. See the work job's log."
@@ -88,6 +93,13 @@ class _Publication:
         with self._surviving_failure():
             self._run.session.forge(self._repo).refresh(self._repo)
             self.ending = self._settle()
+
+    def withdraw(self) -> None:
+        run, change = self._run, self._run.control.state.changes.get(self._change_id)
+        if change and (todo := requeueing(self._repo, change, run.control.state, run.now)):
+            with self._surviving_failure():
+                perform(run, todo)
+                self.ending = "refused", (Reason("requeued", "It had not merged, so it was closed."), *change.reasons)
 
     @contextmanager
     def _surviving_failure(self) -> Iterator[None]:
@@ -139,7 +151,14 @@ class _Publication:
         return next((event for event in ours if event.kind in kinds), None)
 
     def _land(self) -> Fate:
+        if not self._result.patch and self._task.base:
+            forge = self._run.session.forge(self._repo)
+            target = Target(self._repo, forge.facts(self._repo), forge)
+            self._task = self._source.sequel(self._task, self._result, target) or self._task
         task = self._task
+        # In a replay the sequel may find its work done.
+        if self._event("opened") and task.lands == "report":
+            return self._settle()
         if task.lands == "report" or not (self._result.patch or task.writes):
             return "delivered", ()
         if not any(event.task == task.id for event in self._run.claim.events) and (stopped := self._send()):

@@ -43,11 +43,8 @@ def work(
     window = (assignment.calls_until - now).total_seconds() if assignment.calls_until else math.inf
     with tempfile.TemporaryDirectory(prefix="loops-work-", dir=scratch, ignore_cleanup_errors=True) as folder:
         try:
-            hosts = set[str]() if any(agent.uses_model for agent in assignment.crew) else None
-            site = Site(
-                assignment,
-                Bench(_clone(handoff, assignment, Path(folder)), sandbox, Path(folder), deadline, label, hosts),
-            )
+            git = _clone(handoff, assignment, Path(folder))
+            site = Site(assignment, Bench(git, sandbox, Path(folder), deadline, label))
             worked = Steps(site, Crew(site, _resting(handoff, assignments[:index], now), window), secrets).take()
         except GitError as error:
             worked = Worked(Result(assignment.task.id, "blocked", Reason("checkout-failed", str(error))))

@@ -67,6 +67,7 @@ class Proposal:
     tasks: list[Task] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # why a repo gave no task; they quote nothing from it
+    ask_again: bool = False  # once the engine has delivered the tasks that need no agent
 
 
 @dataclass(frozen=True)
@@ -83,10 +84,11 @@ class Ending:
 
 @dataclass(frozen=True)
 class Source:
-    """All but `plan` serve publish, and are pure."""
+    """All but `plan` serve publish. `check` and `finish` are pure."""
 
     plan: Callable[[Scene], Proposal]
     check: Callable[[Task, Diff], Iterable[Reason]] = lambda task, diff: ()
     finish: Callable[[Task, Result, Ending], Iterable[Effect]] = lambda task, result, ending: ()
     # For a task that is done and left no patch: the same task as one that the engine carries out, with `writes`.
-    sequel: Callable[[Task, Result], Task | None] = lambda task, result: None
+    # It may read the target, which can have moved on.
+    sequel: Callable[[Task, Result, Target], Task | None] = lambda task, result, target: None

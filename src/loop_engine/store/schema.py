@@ -68,7 +68,14 @@ _FORMATS = {
 
 @cache
 def load_schema(kind: str) -> Schema:
-    schema: Schema = json.loads(files("loop_engine").joinpath(f"schemas/{kind}.schema.json").read_bytes())
+    """With the schemas that it names in their places."""
+
+    def whole(part: Schema) -> Schema:
+        other = part.get("$ref", "").removesuffix(".schema.json")
+        return part if other[:1] in ("", "#") else {k: v for k, v in load_schema(other).items() if k != "$schema"}
+
+    content = files("loop_engine").joinpath(f"schemas/{kind}.schema.json").read_bytes()
+    schema: Schema = json.loads(content, object_hook=whole)
     return schema
 
 
@@ -93,7 +100,7 @@ def check(document: Document, kind: str) -> tuple[Any, list[Problem]]:
         if isinstance(value, list):
             return [tidy(item, schema.get("items", {}), (*path, index)) for index, item in enumerate(value)]
         if isinstance(value, dict):
-            known = schema.get("properties", {})
+            known = schema.get("properties", {}) | _by_source(schema, value)
             problems.extend(_typos(document, path, value, known))
             other = schema.get("additionalProperties", {})
             return {key: tidy(item, known.get(key, other), (*path, key)) for key, item in value.items()}
@@ -102,6 +109,14 @@ def check(document: Document, kind: str) -> tuple[Any, list[Problem]]:
     value = tidy(document.value, root, ())
     errors = (problem for error in _validator(kind).iter_errors(value) for problem in _describe(document, error))
     return value, [*dict.fromkeys(errors), *problems]
+
+
+def _by_source(schema: Schema, value: dict[str, Any]) -> Schema:
+    """What a job's `with` holds depends on its source."""
+    source = {"source": {"const": str(value.get("source")).strip().lower()}}
+    return next(
+        (each["then"]["properties"] for each in schema.get("allOf", ()) if each["if"]["properties"] == source), {}
+    )
 
 
 def suggestion(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:

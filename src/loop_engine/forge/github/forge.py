@@ -19,7 +19,7 @@ from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.git import Git, complaint
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Demands, Pull, PullCommit, RepoFacts, Squash
+from loop_engine.model.hosting import Check, Checks, Demands, Issue, Pull, PullCommit, RepoFacts, Squash
 from loop_engine.model.state import Change
 
 _FINAL_REFUSAL = re.compile(r"rejected|refusing to allow|denied|error: 40[34]|not found", re.IGNORECASE)
@@ -95,6 +95,14 @@ class GitHubForge:
 
     def pulls(self, repo: Repo) -> list[Pull]:
         return list(self._survey.of(repo).pulls.values())
+
+    def issues(self, repo: Repo, label: str) -> list[Issue]:
+        listed = self.api.pages(f"{self._path(repo)}/issues", labels=label, state="open")
+        return [
+            Issue(each["number"], each["title"], each["body"] or "", each["user"]["login"], each["author_association"])
+            for each in listed
+            if each["user"] and "pull_request" not in each
+        ]
 
     def commits(self, repo: Repo, pull: Pull) -> list[PullCommit]:
         def read(each: Any) -> PullCommit:

@@ -24,7 +24,7 @@ _PULLS = """fragment pulls on PullRequestConnection {
 }"""
 _REPO = """fragment repo on Repository {
   nameWithOwner visibility isArchived viewerPermission squashMergeAllowed mergeCommitAllowed rebaseMergeAllowed
-  defaultBranchRef { name target { oid ... on Commit { statusCheckRollup { state } } } }
+  defaultBranchRef { name target { oid ... on Commit { committedDate statusCheckRollup { state } } } }
   pullRequests(states: OPEN, first: 25) { ...pulls }
 }"""
 _MORE_PULLS = """query($owner: String!, $name: String!, $after: String!) {
@@ -104,6 +104,7 @@ class Survey:
             as_person=not isinstance(self._api.login, AppLogin),
             merge_methods=tuple(method for method, key in _MERGE_METHODS.items() if node[key]),
             rollup=_rollup(default["target"], whole),
+            committed=parse_time(default["target"]["committedDate"]),
         )
         return Surveyed(node["nameWithOwner"], facts, {each["number"]: _pull(each, whole) for each in pulls})
 

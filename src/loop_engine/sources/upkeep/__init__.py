@@ -8,7 +8,7 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result, builds
 from loop_engine.model.scope import candidates
 from loop_engine.model.task import Task
-from loop_engine.sources.source import Ending, Proposal, Scene
+from loop_engine.sources.source import Ending, Proposal, Scene, Source
 from loop_engine.sources.upkeep import adoption, default_branch, first_workflow, fixes
 from loop_engine.sources.upkeep.visit import Visit
 
@@ -35,3 +35,6 @@ def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
     elif task.change and result.outcome == "done" and task.memo["red"]:
         # It may yet be red in CI. The count goes back to zero when it is seen green.
         yield effects.CountFixes(task.change, task.memo["fixes"] + 1)
+
+
+SOURCE = Source(plan, finish=finish)

@@ -59,7 +59,7 @@ def add(visit: Visit) -> None:
         visit.proposal.remarks.append(f"{repo.full_name}: it has no CI, and no verify command to make a workflow from")
         return
     path = ".github/workflows/loop-ci.yml" if _USUAL_PATH in files else _USUAL_PATH
-    if path not in files and visit.wants(task := replace(task, is_template=True, writes={path: text})):
+    if path not in files and visit.wants(task := replace(task, is_template=True, writes={path: text.encode()})):
         visit.proposal.tasks.append(task)
 
 

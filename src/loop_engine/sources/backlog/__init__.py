@@ -1,0 +1,81 @@
+"""Works through each repo's checklist or labelled issues, top item first, one repo after another."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from loop_engine.model import effects
+from loop_engine.model.config import Repo
+from loop_engine.model.effects import Effect
+from loop_engine.model.result import Result
+from loop_engine.model.scope import candidates
+from loop_engine.model.state import Need
+from loop_engine.model.task import Task
+from loop_engine.sources.backlog import issues, items, refill, turns
+from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
+
+
+def plan(scene: Scene) -> Proposal:
+    job, proposal = scene.job, Proposal()
+    if job.options.get("unless_landed_today") and (landed := turns.landed_today(scene)):
+        proposal.remarks.append(f"{landed}: a change has landed there today, so none is needed")
+    elif scene.only or not turns.takes_turns(job):
+        _walk(scene, (scene.only,) if scene.only else turns.stalest_first(scene, proposal.remarks), proposal)
+    else:
+        _take_turns(scene, proposal)
+    return proposal
+
+
+def _take_turns(scene: Scene, proposal: Proposal) -> None:
+    """Each task moves the cursor past its repo, so one that is put off keeps the rotation where it is."""
+    repos, (owner, start) = candidates(scene.job, scene.control.registry), turns.cursor_of(scene.job, scene.control)
+    first, cursor = start % max(len(repos), 1), start
+    all_had_a_turn = _walk(scene, (*repos[first:], *repos[:first]), proposal)
+    last = proposal.tasks[-1].repo if proposal.tasks else None
+    for index, task in enumerate(proposal.tasks):
+        after = start if all_had_a_turn and task.repo == last else (repos.index(task.repo) + 1) % len(repos)
+        proposal.tasks[index] = replace(task, memo={**task.memo, "cursor": [owner, cursor, after]})
+        cursor = after
+
+
+def _walk(scene: Scene, repos: Sequence[Repo], proposal: Proposal) -> bool:
+    """True if it reached the end of them."""
+    policy, taken = scene.control.settings.rotation_policy, 0
+    limit = scene.most_tasks(policy.repos_per_run * policy.items_per_repo)
+    for repo in repos:
+        with scene.visit(repo) as target:
+            tasks = _tasks_in(scene, target, min(policy.items_per_repo, limit - taken), proposal) if target else []
+            proposal.tasks += tasks
+            # A refill goes along with its repo's turn.
+            taken += sum(task.source != refill.SOURCE for task in tasks) or len(tasks)
+        if taken >= limit:
+            return False
+    return True
+
+
+def _tasks_in(scene: Scene, target: Target, most: int, proposal: Proposal) -> list[Task]:
+    job, repo = scene.job, target.repo
+    if "issues" in job.options:
+        tasks = issues.offered(scene, target, proposal)[:most]
+    else:
+        path, content = items.read_list(job, target)
+        tasks = items.offered(scene, target, path, content, proposal)[:most] + refill.wanted(
+            scene, target, path, content
+        )
+    key, room = f"open-prs:{repo.key}:{job.name}", scene.room_in(repo)
+    if tasks and room <= 0:
+        text = f"{job.name} has {job.limits.open_prs} open changes here and starts no more. Merge or close one."
+        proposal.effects.append(effects.Raise(Need(key, "open-prs", text, repo.key)))
+        proposal.remarks.append(f"{repo.full_name}: it has as many open changes as limits.open_prs allows")
+    else:
+        proposal.effects.append(effects.Clear(key))
+    return tasks[: max(room, 0)]
+
+
+def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
+    if "cursor" in task.memo and result.outcome not in ("deferred", "lost"):
+        yield effects.MoveCursor(*task.memo["cursor"])
+    yield from refill.finish(task, ending)
+    yield from issues.finish(task, ending)
+
+
+SOURCE = Source(plan, finish=finish, sequel=refill.sequel)

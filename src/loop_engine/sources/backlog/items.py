@@ -1,0 +1,95 @@
+"""A repo's checklist as tasks."""
+
+import graphlib
+from pathlib import PurePosixPath
+from zoneinfo import ZoneInfo
+
+from loop_engine.model import effects
+from loop_engine.model.config import Job
+from loop_engine.model.markdown import inert
+from loop_engine.model.state import Need
+from loop_engine.model.task import Task, fingerprint
+from loop_engine.sources import checklist
+from loop_engine.sources.checklist import Item
+from loop_engine.sources.source import Proposal, Scene, Target
+
+NAME = "backlog"
+DEFAULT_FILE = "docs/IMPROVEMENTS.md"
+
+
+def read_list(job: Job, target: Target) -> tuple[str, bytes | None]:
+    """Its path and content. It lies at the root, or else under the repo's `dir`."""
+    name = job.options.get("file", DEFAULT_FILE)
+    places = dict.fromkeys((name, str(PurePosixPath(target.repo.dir, name))))
+    return next(((path, found) for path in places if (found := target.read(path)) is not None), (name, None))
+
+
+def offered(scene: Scene, target: Target, path: str, content: bytes | None, proposal: Proposal) -> list[Task]:
+    """The tasks that are ready, best first. What else there is to say goes into `proposal`."""
+    repo, state = target.repo, scene.control.state
+    items = checklist.parse(content or b"")
+    tasks = {item: _task(scene, target, path, item, items) for item in items if not item.done}
+    done = {item.label.lower() for item in items if item.done and item.label}
+    free = (
+        task for item, task in tasks.items() if scene.is_on_offer(task) and done.issuperset(map(str.lower, item.needs))
+    )
+    ready = list({task.id: task for task in reversed(list(free))}.values())[::-1]
+
+    current = {(task.id, task.revision) for task in tasks.values()}
+    # A reverted item stays ticked until its revert has merged.
+    reverting = any(change.repo == repo.key and change.kind == "revert" for change in state.changes.values())
+    for task_id, entry in () if reverting else state.skips.items():
+        if (entry.repo, entry.source) == (repo.key, _source_of(path)) and (task_id, entry.revision) not in current:
+            proposal.effects.append(effects.Unskip(task_id))
+
+    key, fault = f"backlog:{repo.key}:{path}", _fault(items, path)
+    proposal.effects.append(
+        effects.Raise(Need(key, "backlog-invalid", fault, repo.key)) if fault else effects.Clear(key)
+    )
+    if not ready:
+        proposal.remarks.append(f"{repo.full_name}: {_why_none(path, content is not None, bool(tasks))}")
+    return ready
+
+
+def _why_none(path: str, has_file: bool, has_open_items: bool) -> str:
+    if has_open_items:
+        return "each open item is in a change, on the skip list or waiting for another"
+    return f"{path} has no open item" if has_file else f"it has no {path}"
+
+
+def _source_of(path: str) -> str:
+    return f"{NAME}:{path}"
+
+
+def _task(scene: Scene, target: Target, path: str, item: Item, items: list[Item]) -> Task:
+    repo = target.repo
+    # An id such as A2 survives rewording. A label such as "Bug" is no id.
+    is_id = item.label and any(map(str.isdigit, item.label)) and sum(each.label == item.label for each in items) == 1
+    heading = f"{item.label}: {item.title}" if item.label else item.title
+    today = scene.now.astimezone(ZoneInfo(scene.job.timezone)).date().isoformat()
+    return Task(
+        id=fingerprint(repo.key, _source_of(path), (item.label if is_id and item.label else heading).lower()),
+        source=_source_of(path),
+        revision=fingerprint(item.title, *item.detail.split(), *(item.paths or ())),
+        repo=repo,
+        title=heading,
+        goal=f"{heading}\n\n{item.detail}".strip(),
+        base=target.facts.head,
+        why=f"It was the first item ready in {inert(path)}, at line {item.line}.",
+        allow_paths=item.paths,
+        edits=(item.tick(path, today),),
+    )
+
+
+def _fault(items: list[Item], path: str) -> str | None:
+    labels = {item.label.lower() for item in items if item.label}
+    waiting = [item for item in items if not item.done]
+    for item in waiting:
+        if unknown := [need for need in item.needs if need.lower() not in labels]:
+            return f"{path}, line {item.line}, needs {unknown[0]}, but no item has that id. Correct or remove it."
+    try:
+        graph = {item.label.lower(): [need.lower() for need in item.needs] for item in waiting if item.label}
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return f"In {path}, items need each other: {' -> '.join(error.args[1]).upper()}. Remove one of those needs."
+    return None

@@ -1,0 +1,58 @@
+"""Which repo's turn it is."""
+
+from datetime import datetime, time
+from zoneinfo import ZoneInfo
+
+from loop_engine.model.config import ORDINARY_LANE, Job, Repo
+from loop_engine.model.control import Control
+from loop_engine.model.scope import candidates
+from loop_engine.sources.source import Scene
+from loop_engine.store.records import records_between
+
+_STUCK = ("unfit:", "red:", "no-ci:", "unwritable:")  # keys of needs-you items
+
+
+def takes_turns(job: Job) -> bool:
+    return bool(job.options.get("order", "rotation") == "rotation")
+
+
+def cursor_of(job: Job, control: Control) -> tuple[str | None, int]:
+    """Whose it is, and where. rotation_cursor is the first ordinary backlog job's; any other keeps its own."""
+    sharers = (
+        each
+        for each in control.schedule.loops
+        if each.source == job.source
+        and each.repos in (None, "rotation")
+        and each.worked_by == ORDINARY_LANE
+        and takes_turns(each)
+    )
+    if next(sharers, None) == job:
+        return None, control.state.rotation_cursor
+    return job.name, control.state.job(job.name).cursor or 0
+
+
+def stalest_first(scene: Scene, remarks: list[str]) -> list[Repo]:
+    """A repo in which nothing can land would stay the stalest for good, so it is passed over."""
+    state, ages = scene.control.state, []
+    stuck = {change.repo for change in state.changes.values() if change.kind != "bot" and not change.owners_to_merge}
+    stuck |= {need.repo or "" for key, need in state.needs_you.items() if key.startswith(_STUCK)}
+    for repo in candidates(scene.job, scene.control.registry):
+        with scene.visit(repo) as target:
+            if target and (repo.key in stuck or not repo.merges):
+                remarks.append(f"{repo.full_name}: passed over, since nothing can land there now")
+            elif target:
+                ages.append((target.facts.committed or scene.now, repo))
+    return [repo for _, repo in sorted(ages, key=lambda age: age[0])]
+
+
+def landed_today(scene: Scene) -> str | None:
+    """A repo in which a change of the engine's has merged since the job's midnight."""
+    zone, state = ZoneInfo(scene.job.timezone), scene.control.state
+    midnight = datetime.combine(scene.now.astimezone(zone).date(), time.min, zone)
+    if landed := next((repo for repo, last in state.landed.items() if midnight <= last.since <= scene.now), None):
+        return landed
+    records = (
+        each for each in records_between(scene.files, midnight, scene.now) if midnight <= each.started <= scene.now
+    )
+    events = [event for each in records for event in each.events]
+    return next((event.repo for event in events if event.kind in ("merged", "created")), None)

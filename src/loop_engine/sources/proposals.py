@@ -1,0 +1,64 @@
+"""Turns an inspection's findings into items at the end of a backlog, less those that it has already."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from difflib import SequenceMatcher
+
+from loop_engine.model.result import Finding, Result
+from loop_engine.model.task import Task, text_lines
+from loop_engine.sources import checklist
+from loop_engine.sources.source import Target
+
+ALIKE = 0.85
+MOST_LISTED = 100
+
+
+def already_listed(content: bytes | None) -> str:
+    """For the inspector."""
+    items = checklist.parse(content or b"")[-MOST_LISTED:]
+    lines = "".join(f"\n- {item.title[:200]}{' (done)' * item.done}" for item in items)
+    return lines and f"The backlog has these already. Propose none of them again:\n{lines}"
+
+
+def as_backlog_items(task: Task, result: Result, target: Target, path: str) -> Task | None:
+    """The task as a change that the engine makes. None if nothing is new."""
+    found = (each for each in result.inspection.findings if each.label != "unresolved") if result.inspection else ()
+    if (content := with_items(target.read(path), found)) is None:
+        return None
+    title = f"Propose backlog items in {path}"
+    goal = f"{title}\n\nAn inspection found these. Remove or reword any that you do not want worked on."
+    return replace(
+        task, lands="new-change", steps=(), base=target.facts.head, title=title, goal=goal, writes={path: content}
+    )
+
+
+def with_items(content: bytes | None, findings: Iterable[Finding]) -> bytes | None:
+    known, new = [item.title for item in checklist.parse(content or b"")], []
+    for finding in findings:
+        if (title := _plain(finding.title)) and not any(_is_alike(title, other) for other in known):
+            known.append(title)
+            place = finding.file and f"In {finding.file}{f', line {finding.line}' * bool(finding.line)}."
+            details = (("Why", f"{place or ''} {finding.text}"), ("How", finding.remedy))
+            new += [f"- [ ] {title}", *(f"  {name}: {_plain(text)}" for name, text in details if _plain(text))]
+    if not new:
+        return None
+    lines, encoding = text_lines(content or b"# Improvements\n\n")
+    ending = "\r\n" if lines[0].endswith("\r\n") else "\n"
+    last = lines[-1]
+    gap = ending * (not last.endswith(("\n", "\r"))) + ending * bool(last.strip() and not re.match(r"\s|[-*+] ", last))
+    grown = "".join((*lines, gap, *(line + ending for line in new))).encode(encoding, "surrogateescape")
+    # After an open code fence they would be no items, and would be proposed again and again.
+    return grown if len(checklist.parse(grown)) == len(known) else None
+
+
+def _plain(text: str) -> str:
+    """One line, in which nothing is an option, an id, a comment or a tag."""
+    line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    line = re.sub(r"(?i)\((needs|paths):", r"(\1", re.sub(r"<(?=[!/?a-zA-Z])", "< ", line))
+    return re.sub(r"^([A-Z]+-?\d+):", r"\1", line.lstrip("*_( ")).replace("![", "[")
+
+
+def _is_alike(one: str, other: str) -> bool:
+    words = [re.findall(r"\w+", re.sub(r"\(done [\d-]+\)", "", text.lower())) for text in (one, other)]
+    return set(words[0]) == set(words[1]) or SequenceMatcher(None, words[0], words[1]).ratio() >= ALIKE
