@@ -45,7 +45,9 @@ class Bench:
     def checkout(self, commit: str, hide: Globs = ()) -> Checkout:
         return Checkout(self.git, commit, self.folder / f"room-{next(self._numbers)}", hide)
 
-    def run(self, recipe: Recipe, checkout: Checkout, *, verify: bool = True, hosts: set[str] | None = None) -> tuple[CommandRun, ...]:
+    def run(
+        self, recipe: Recipe, checkout: Checkout, *, verify: bool = True, hosts: set[str] | None = None
+    ) -> tuple[CommandRun, ...]:
         """Set-up, then verify, up to the first failure. Given `hosts`, it adds those that set-up reaches."""
         steps: list[tuple[Literal["setup", "verify"], str]] = [("setup", command) for command in recipe.setup]
         steps += [("verify", command) for command in recipe.verify if verify]

@@ -3,6 +3,7 @@
 import hashlib
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,10 +15,22 @@ from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.git import USUAL_DEFAULT_BRANCHES, Git, complaint
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Demands, Issue, Pull, PullCommit, RepoFacts, Squash
+from loop_engine.model.hosting import (
+    Check,
+    Checks,
+    Demands,
+    Issue,
+    Pull,
+    PullCommit,
+    RepoFacts,
+    Squash,
+    Standing,
+    WorkflowRun,
+)
 from loop_engine.model.result import first_failure
 from loop_engine.model.state import Change
 from loop_engine.model.task import fingerprint
+from loop_engine.model.times import parse_time
 from loop_engine.sandbox import Sandbox
 
 CI_SECONDS = 3600
@@ -30,6 +43,7 @@ class LocalForge:
         """`root` is what the registry's paths are relative to. With no `sandbox`, CI never runs."""
         self._root, self._scratch, self._sandbox = root, scratch, sandbox
         self._git_dirs: dict[str, Path] = {}
+        self._dates: dict[str, datetime] = {}
 
     def origin(self, repo: Repo) -> str:
         return str((self._root / Path(repo.path or "").expanduser()).resolve())
@@ -63,8 +77,21 @@ class LocalForge:
             raise ForgeError("It has no commits yet. Commit something to it.")
         for branch in [repo.branch] if repo.branch else self._likely_defaults(repo, list(heads)):
             if branch in heads:
-                return RepoFacts(branch, heads[branch], public=repo.visibility == "public")
+                return RepoFacts(
+                    branch, heads[branch], public=repo.visibility == "public", committed=self._date(repo, heads[branch])
+                )
         raise ForgeError(f'Set its "branch" in registry.json to the default one of: {", ".join(heads)}.')
+
+    def _date(self, repo: Repo, commit: str) -> datetime:
+        if commit not in self._dates:
+            self._dates[commit] = parse_time(self._target(repo).text("log", "-1", "--format=%cI", commit))
+        return self._dates[commit]
+
+    def standing(self, repo: Repo) -> Standing:
+        path = Path(self.origin(repo))
+        if not path.exists() or not any(path.iterdir()):
+            return "absent"
+        return "filled" if self._target(repo).text("for-each-ref", "refs/heads") else "empty"
 
     def _likely_defaults(self, repo: Repo, branches: list[str]) -> list[str]:
         target = self._target(repo)
@@ -219,6 +246,12 @@ class LocalForge:
 
     def issues(self, repo: Repo, label: str) -> list[Issue]:
         return []
+
+    def workflow_runs(self, repo: Repo, workflow: str, count: int) -> list[WorkflowRun]:
+        return []
+
+    def download_asset(self, repo: Repo, tag: str, name: str, into: Path) -> datetime | None:
+        raise ForgeError('A repo on disk has no releases. Give the job a "path" in place of a "release".')
 
     def commits(self, repo: Repo, pull: Pull) -> list[PullCommit]:
         return []

@@ -5,7 +5,7 @@ from typing import Protocol
 from loop_engine.errors import LoopError
 from loop_engine.git import Git
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Demands, Issue, Pull, PullCommit, RepoFacts, Squash
+from loop_engine.model.hosting import Check, Checks, Demands, Issue, Pull, PullCommit, RepoFacts, Squash, Standing
 from loop_engine.model.state import Change
 
 
@@ -26,6 +26,9 @@ class MergeRefusedError(ForgeError):
 
 class Reader(Protocol):
     def facts(self, repo: Repo) -> RepoFacts: ...
+
+    def standing(self, repo: Repo) -> Standing:
+        """Of a repo that need not be in the registry."""
 
     def read(self, repo: Repo, commit: str, path: str) -> bytes | None: ...
 

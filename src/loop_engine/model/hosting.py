@@ -6,6 +6,7 @@ from typing import Literal
 
 # All of a commit's checks in a word. None is unknown.
 Rollup = Literal["passed", "failed", "pending", "none"] | None
+Standing = Literal["absent", "empty", "filled"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,13 @@ class Issue:
     body: str
     author: str
     association: str  # GitHub's word for the author's standing in the repo
+
+
+@dataclass(frozen=True)
+class WorkflowRun:
+    started: datetime
+    conclusion: str | None  # GitHub's word; None while it runs
+    url: str
 
 
 @dataclass(frozen=True)

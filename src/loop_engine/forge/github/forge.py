@@ -19,7 +19,7 @@ from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.git import Git, complaint
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Demands, Issue, Pull, PullCommit, RepoFacts, Squash
+from loop_engine.model.hosting import Check, Checks, Demands, Issue, Pull, PullCommit, RepoFacts, Squash, Standing
 from loop_engine.model.state import Change
 
 _FINAL_REFUSAL = re.compile(r"rejected|refusing to allow|denied|error: 40[34]|not found", re.IGNORECASE)
@@ -43,6 +43,12 @@ class GitHubForge:
         if (facts := self._survey.of(repo).facts) is None:
             raise ForgeError("It has no commits yet. Commit something to it.")
         return facts
+
+    def standing(self, repo: Repo) -> Standing:
+        self.refresh(repo)
+        if self.api.find(f"/repos/{repo.full_name}") is None:
+            return "absent"
+        return "filled" if self._survey.of(repo).facts else "empty"
 
     def read(self, repo: Repo, commit: str, path: str) -> bytes | None:
         found = self.api.find(f"{self._path(repo)}/contents/{quote(path)}", ref=commit)
