@@ -10,17 +10,19 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+from loop_engine.agents.table import CLIS
 from rig.scripted_model import ScriptedModel
 
 SIOCSIFFLAGS, UP_AND_RUNNING = 0x8914, 0x41
+URL_VARIABLES = ("MODEL_URL", *filter(None, (cli.endpoint_variable for cli in CLIS.values())))
 
 
-def run_offline(argv, env, steps):
+def run_offline(argv, env, steps, **model):
     """The model's address is added to `env`. The answer has the command's output and the model's requests."""
     isolate = ["unshare", "-n" if os.geteuid() == 0 else "-cn", *([] if os.geteuid() == 0 else ["--keep-caps"])]
     done = subprocess.run(
         [*isolate, sys.executable, "-m", "rig.offline"],
-        input=json.dumps({"argv": argv, "env": env, "steps": steps}),
+        input=json.dumps({"argv": argv, "env": env, "steps": steps, "model": model}),
         env={"PATH": os.defpath, "PYTHONPATH": str(Path(__file__).parents[1])},
         capture_output=True,
         text=True,
@@ -40,8 +42,8 @@ def main():
     bring_loopback_up()
     # bwrap refuses to start for a plain user who still has the capabilities that the line above needed.
     plain = [] if os.geteuid() == 0 else ["setpriv", "--ambient-caps=-all", "--inh-caps=-all"]
-    with ScriptedModel(order["steps"]) as model:
-        env = order["env"] | {"ANTHROPIC_BASE_URL": model.url}
+    with ScriptedModel(order["steps"], **order["model"]) as model:
+        env = order["env"] | dict.fromkeys(URL_VARIABLES, model.url)
         done = subprocess.run([*plain, *order["argv"]], env=env, capture_output=True, text=True)
     answer = {"returncode": done.returncode, "stdout": done.stdout, "stderr": done.stderr, "requests": model.requests}
     json.dump(answer, sys.stdout)

@@ -13,7 +13,7 @@ SAFE_FROM_PATH = {"act", "actionlint", "bwrap", "npm", "zizmor"}
 
 
 def require(name: str) -> Path:
-    folders = [TOOLS / "node_modules/.bin"]
+    folders = [TOOLS / "node_modules/.bin", TOOLS / "dsh/bin"]
     if name in SAFE_FROM_PATH:
         folders += [TOOLS / "conda/bin", ROOT / ".venv/bin", *os.get_exec_path()]
     found = shutil.which(name, path=os.pathsep.join(map(str, folders)))

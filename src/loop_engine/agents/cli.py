@@ -25,6 +25,7 @@ class Call:
     seconds: float
     read_only: bool = False
     usd_left: float | None = None  # None where the CLI's own count of dollars means nothing
+    confined: bool = True  # in our sandbox
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Cli:
     package: str | None  # pinned: name@version on npm, name==version on PyPI, or None if it is on neither
     secrets: tuple[str, ...]  # the variables that may hold its key; the first that is set is used
     endpoint: str  # its usual provider's base URL
-    paths: tuple[str, ...]  # under the base URL, all that the gateway lets through
+    paths: tuple[str, ...]  # under the base URL, globs of all that the gateway lets through
     launch: Callable[[Call], Launch]
     read: Callable[[Finished], Report]
     state: tuple[str, ...]  # where in the home it looks for settings; emptied before every call
@@ -87,8 +88,9 @@ class Cli:
     env_prefixes: tuple[str, ...] = ()  # of variables that steer it, which a repo's "env" may not set
     default_model: str | None = None  # None: it chooses
     other_models: tuple[str, ...] = ()  # of its usual provider, to judge a change that it built; the best first
-    rewrites: tuple[str, ...] = ()  # files in the checkout that it changes for itself; they are put back
+    set_aside: tuple[str, ...] = ()  # what it would obey or rewrite at the top of the checkout, whatever its flags
     node: int | None = None  # the oldest Node that runs it, if it needs a newer one than 20
+    helpers: Mapping[str, str] = field(default_factory=dict)  # programs that its tools use, and their apt packages
     builds: bool = True  # False: it has no tools, and only answers in text
     login_hint: str = ""
     install_hint: str = ""  # where there is no package

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from loop_engine.agents.cli import UNAVAILABLE, Answer, Cli, Report
@@ -25,7 +25,7 @@ _PLAIN_WORDS = {
 }
 _HINTS = {
     "agent-quota": r"quota|rate.?limit|hit your .{0,20}limit",
-    "agent-login": r"not logged in|unauthori[sz]ed|missing environment variable|must specify the \w+_API_KEY",
+    "agent-login": r"not logged in|unauthori[sz]ed|missing (environment variable|API key)",
     "agent-outage": r"high demand|overloaded|ECONN|connection (error|failed|refused)|fetch failed|cannot connect"
     r"|unable to connect|error sending request|stream disconnected",
 }
@@ -38,17 +38,21 @@ class Refusal:
     status: int
     headers: Mapping[str, str] = field(default_factory=dict)  # names in lower case
     body: str = ""
-    served: bool = False  # it had answered an earlier request of this call
 
 
-def conclude(cli: Cli, agent: Agent, finished: Finished, refusal: Refusal | None, now: datetime) -> Answer:
+def conclude(
+    cli: Cli, agent: Agent, finished: Finished, refusal: Refusal | None, now: datetime, served: bool | None = None
+) -> Answer:
+    """`served`: whether the provider accepted any request of this call, if that is known."""
     report = cli.read(finished)
     if could_not_start(finished) and report == Report():
         return Answer("", Usage(), Reason("agent-missing", f"{cli.title} did not start. {_complaint(finished)}"))
+    if refusal and served is False and report.error is None:
+        report = replace(report, text=None, error=report.text or None)  # no model wrote it
     failure = _failure(cli, agent, report, finished, refusal)
     said = f"{report.error or ''}\n{refusal.body if refusal else ''}"
     out_of_quota = failure is not None and failure.code == "agent-quota"
-    unserved = not refusal.served if refusal else bool(failure and failure.code in UNAVAILABLE)
+    unserved = failure is not None and (failure.code in UNAVAILABLE if served is None else not served)
     return Answer(
         "" if failure else report.text or "",
         _usage(agent, report, unserved),
@@ -78,7 +82,7 @@ def _failure(cli: Cli, agent: Agent, report: Report, finished: Finished, refusal
     # A long answer may well start by quoting an error.
     if error is None and report.text is not None and _ERROR_AS_TEXT.match(report.text) and len(report.text) < 1000:
         error = report.text
-    if finished.exit_code == 0 and error is None and report.text is not None and not (refusal and not refusal.served):
+    if finished.exit_code == 0 and error is None and report.text is not None:
         return None
     if report.code:
         return Reason(report.code, tail(error or _complaint(finished), 1000))
@@ -106,6 +110,11 @@ def class_of(status: int | None, said: str) -> str | None:
     return _first_match(_PLAIN_WORDS, said) or (
         f"agent-{by_status}" if by_status else None if status else _first_match(_HINTS, said)
     )
+
+
+def is_final(refusal: Refusal) -> bool:
+    """No retry within this call can help."""
+    return refusal.status in (401, 402) or (refusal.status < 500 and bool(_first_match(_PLAIN_WORDS, refusal.body)))
 
 
 def _first_match(patterns: Mapping[str, str], said: str) -> str | None:

@@ -2,6 +2,7 @@
 
 read(path), edit(path, old, new), shell(command)    the model's steps, as a list; paths are absolute
 IN_REPO, IN_HOME     files that would make it run PLANTED, or show the model PLANTED_TEXT, if it heeded them
+READS_BY_SHELL       optional: true if a judge keeps its shell
 FAILURES             optional: the class of each file in tests/fixtures/captures/<name>
 """
 
