@@ -30,6 +30,9 @@ def add_healthy(fleet, name="acme/shop", **fields):
 
 def host_control(fleet, hub, **job):
     fleet.add_job(**job)
+    if not fleet.jobs["polish"]["agent"]:
+        del fleet.jobs["polish"]["agent"]
+        fleet.save()
     fleet.loops("generate")
     fleet.control.commit({})
     control = hub.add_repo("octo/control", {}, secrets={"LOOPS_GITHUB_TOKEN": "set"})
@@ -47,6 +50,26 @@ def test_a_fleet_on_disk_needs_no_github(fleet, bwrap):
     fleet.settings["agents"]["polish"] = {"command": ["/no/such/agent"]}
     fleet.save()
     assert {("acme/gone", "permissions", "problem"), (None, "agent", "problem")} < wrong(doctor(fleet, 1))
+
+
+def test_agents_and_judges_are_named_and_so_is_a_cli_that_the_gateway_cannot_serve(fleet):
+    fleet.add_repo()
+    fleet.add_job(agent=["cursor", "polish"], steps=["build", "judge"], judge="gemini")
+    said = [(each["level"], each["message"], each["fix"]) for each in doctor(fleet, 1)]
+    for level, words, fix in (
+        ("ok", "agents of polish can start on this machine: polish.", ""),
+        ("warning", "Cursor, one of the agents of polish, cannot work through the gateway", "another"),
+        ("problem", "judges of polish cannot start on this machine: gemini.", "GEMINI_API_KEY"),
+    ):
+        assert any(each[0] == level and words in each[1] and fix in (each[2] or "") for each in said), said
+
+
+def test_any_one_key_will_do_for_a_job_that_names_no_agent(fleet, hub):
+    add_healthy(fleet)
+    control = host_control(fleet, hub, agent=None)
+    assert [each["level"] for each in doctor(fleet, 1) if each["check"] == "secrets"] == ["problem"]
+    control.secrets["GEMINI_API_KEY"] = "set"
+    assert [each["level"] for each in doctor(fleet, 0) if each["check"] == "secrets"] == ["ok"]
 
 
 def test_invalid_files_are_the_only_finding(fleet):

@@ -1,10 +1,14 @@
 """Tools are really installed, and then work inside the sandbox."""
 
 import os
+import shutil
 
 import pytest
 
-from loop_engine.actions.equip import EquipError, install_tools
+from loop_engine.actions.equip import EquipError, install_clis, install_tools
+from loop_engine.agents.programs import locate, node_version
+from loop_engine.agents.table import CLIS
+from loop_engine.model.task import Agent
 from loop_engine.sandbox import Room, Sandbox
 from rig.tools import require
 
@@ -21,6 +25,18 @@ def test_the_package_manager_that_a_target_names_runs_in_the_sandbox(tmp_path, b
     room = Room(tmp_path / "room")
     room.checkout.mkdir(parents=True)
     assert Sandbox().run([tool, "--version"], room, timeout=120, env={}).stdout.strip() == version
+
+
+def test_only_a_cli_with_a_key_is_installed_and_its_node_is_not_the_targets(tmp_path):
+    require("npm")
+    os.environ |= {"OWN": "dummy", "GEMINI_API_KEY": ""}
+    node = shutil.which("node")
+    install_clis(
+        [Agent("a", "gemini"), Agent("b", "qwen", secret="OWN"), Agent("c", "command", command=("x",))], tmp_path
+    )
+    own_node, script = locate(CLIS["qwen"])
+    assert [path.name for path in (tmp_path / "clis").iterdir()] == ["qwen"]
+    assert (node_version(own_node), script.startswith(str(tmp_path)), shutil.which("node")) == (22, True, node)
 
 
 def test_go_is_told_which_release_to_fetch_and_java_is_one_of_the_runners(tmp_path):

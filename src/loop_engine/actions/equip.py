@@ -7,10 +7,15 @@ import subprocess
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from loop_engine.agents.choosing import has_key, held_keys
+from loop_engine.agents.cli import Cli
+from loop_engine.agents.programs import NODE_PACKAGE, OLDEST_NODE, node_version
+from loop_engine.agents.table import CLIS
 from loop_engine.checks.bench import tail
 from loop_engine.checks.recipe import package_json
 from loop_engine.checks.tools import ANY
 from loop_engine.errors import LoopError
+from loop_engine.model.task import Agent
 from loop_engine.sandbox import Sandbox
 
 log = logging.getLogger(__name__)
@@ -39,12 +44,16 @@ def _put_on_path(folder: Path) -> None:
     os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
 
 
+def _apt(package: str) -> None:
+    _run("sudo", "-n", "apt-get", "update", "-qq")
+    _run("sudo", "-n", "apt-get", "install", "-y", "-qq", package)
+
+
 def enable_sandbox() -> None:
     """Whether it worked is for the sandbox's own probe to say."""
     try:
         if shutil.which("bwrap") is None:
-            _run("sudo", "-n", "apt-get", "update", "-qq")
-            _run("sudo", "-n", "apt-get", "install", "-y", "-qq", "bubblewrap")
+            _apt("bubblewrap")
         if Sandbox().problem:
             _run("sudo", "-n", "sysctl", "-w", "kernel.apparmor_restrict_unprivileged_userns=0")
     except EquipError as error:
@@ -58,6 +67,36 @@ def install_agents(packages: Iterable[str], folder: Path) -> None:
             _npm(package, folder)
         except EquipError as error:
             log.warning("%s", error)
+
+
+def install_clis(agents: Iterable[Agent], folder: Path) -> None:
+    """Those that have a key. One that fails to install is reported as missing, and the next agent takes over."""
+    models = [agent for agent in agents if agent.uses_model]
+    no_keys = {agent.secret: "" for agent in models if agent.secret}
+    for name in dict.fromkeys(agent.cli for agent in models if has_key(agent, held_keys(os.environ))):
+        try:
+            _install_cli(CLIS[name], folder / "clis" / name, no_keys)
+        except EquipError as error:
+            log.warning("%s", error)
+
+
+def _install_cli(cli: Cli, folder: Path, env: Mapping[str, str]) -> None:
+    if cli.package is None or _is_on_path(cli.package):
+        return
+    log.info("installing %s", cli.package)
+    shown = folder / "path"
+    shown.mkdir(parents=True, exist_ok=True)
+    if "==" in cli.package:
+        _run("uv", "tool", "install", cli.package, UV_TOOL_DIR=str(folder / "uv"), UV_TOOL_BIN_DIR=str(shown), **env)
+    else:
+        node = [NODE_PACKAGE] if cli.node or node_version(shutil.which("node") or "") < OLDEST_NODE else []
+        _run("npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", cli.package, *node, **env)
+        # Only the CLI goes on PATH: the target keeps the Node that it asked for.
+        (shown / cli.program).unlink(missing_ok=True)
+        (shown / cli.program).symlink_to(folder / "node_modules/.bin" / cli.program)
+    _put_on_path(shown)
+    for package in (package for program, package in cli.helpers.items() if shutil.which(program) is None):
+        _apt(package)
 
 
 def _is_on_path(package: str) -> bool:

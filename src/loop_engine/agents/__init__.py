@@ -10,6 +10,7 @@ from loop_engine.agents.choosing import (
     resolve,
     secret_names,
     secrets_in,
+    why_unknown,
 )
 from loop_engine.agents.older import CLIS
 
@@ -24,4 +25,5 @@ __all__ = [
     "resolve",
     "secret_names",
     "secrets_in",
+    "why_unknown",
 ]

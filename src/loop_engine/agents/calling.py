@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from loop_engine.agents import command
-from loop_engine.agents.choosing import has_key, pinned
+from loop_engine.agents.choosing import can_build, has_key, held_keys, pinned
 from loop_engine.agents.cli import Answer, Call, Cli
 from loop_engine.agents.outcome import Refusal, conclude, how_to_log_in
 from loop_engine.agents.patience import Patience, refusal_at
@@ -54,13 +54,11 @@ def lack(agent: Agent, env: Mapping[str, str]) -> Reason | None:
     return found if isinstance(found := locate(cli), Reason) else None
 
 
-def held_keys(env: Mapping[str, str]) -> set[str]:
-    return {name for name, value in env.items() if value.strip()}
-
-
 def call(agent: Agent, request: Request, sandbox: Sandbox) -> Answer:
     if reason := problem(agent, sandbox):
         return Answer("", Usage(), reason)
+    if not (request.read_only or can_build(agent)):
+        return Answer("", Usage(), Reason("agent-model", f"{agent.name} only answers in text, so it cannot build."))
     if agent.uses_model:
         return _call_model(CLIS[agent.cli], pinned(agent, held_keys(os.environ)), request, sandbox)
     finished = sandbox.run(

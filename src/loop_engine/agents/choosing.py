@@ -1,6 +1,6 @@
 """Which agents a job gets, and which variable holds each one's key."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from loop_engine.agents.table import CLIS
@@ -9,6 +9,7 @@ from loop_engine.model.config import AgentEntry, Job, Settings
 from loop_engine.model.task import Agent
 
 BUILT_IN = tuple(CLIS)
+ANY_BUILDER, ANY_JUDGE = "a coding agent", "a judge"
 
 
 def resolve(name: str, settings: Settings) -> Agent | None:
@@ -21,6 +22,19 @@ def resolve(name: str, settings: Settings) -> Agent | None:
         return None
     subscription = bool(entry.subscription) or entry.secret in CLIS[cli].subscriptions
     return Agent(name, cli, model or entry.model, (), entry.endpoint, entry.secret, subscription, entry.prices)
+
+
+def why_unknown(name: str, settings: Settings) -> tuple[str, str]:
+    """The cause and the fix, for a name that does not resolve."""
+    head, clis = name.partition(":")[0].strip(), ", ".join(BUILT_IN)
+    if (entry := settings.agents.get(name) or settings.agents.get(head)) is None:
+        return (
+            f'There is no agent called "{name}".',
+            f'Use one of {clis}, or an entry of "agents" in loop-settings.json.',
+        )
+    if entry.command:
+        return f'"{head}" is a command, which takes no model.', f'Write "{head}".'
+    return f'The "cli" of the agent "{head}" is "{entry.cli}", and there is no such CLI.', f"Use one of {clis}."
 
 
 def can_build(agent: Agent) -> bool:
@@ -53,16 +67,36 @@ def pinned(agent: Agent, keys: Collection[str]) -> Agent:
     return replace(agent, secret=secret, subscription=agent.subscription or secret in CLIS[agent.cli].subscriptions)
 
 
+def held_keys(env: Mapping[str, str]) -> frozenset[str]:
+    return frozenset(name for name, value in env.items() if value.strip())
+
+
 def keys_present(env: Mapping[str, str]) -> frozenset[str]:
     """The names of the secrets that are set. On Actions plan is told the names, and holds no key."""
-    return frozenset({name for name, value in env.items() if value.strip()} | set(env.get(secrets.KEYS, "").split()))
+    return held_keys(env).union(env.get(secrets.KEYS, "").split())
 
 
 def secret_names(job: Job, settings: Settings) -> tuple[str, ...]:
     """Every variable that could hold a key for the job's builders and judges."""
     judging = _named(job.judge or BUILT_IN, settings) if "judge" in job.steps else ()
     building = _named(job.agent or BUILT_IN, settings)
-    return tuple(dict.fromkeys(name for agent in (*building, *judging) for name in key_names(agent)))
+    return _keys_of((*building, *judging))
+
+
+def keys_needed(job: Job, settings: Settings) -> dict[str, tuple[str, ...]]:
+    """For each agent that the job depends on, the variables of which one must be set."""
+    named = _named((*job.agent, *(job.judge if "judge" in job.steps else ())), settings)
+    needed = {agent.name: _keys_of([agent]) for agent in named}
+    if not job.agent:
+        needed[ANY_BUILDER] = _keys_of(chain_of(job, settings))
+    elif "judge" in job.steps and not any(agent.uses_model for agent in named) and not job.judge:
+        needed[ANY_JUDGE] = _keys_of(_named(BUILT_IN, settings))
+    return {label: names for label, names in needed.items() if names}
+
+
+def _keys_of(agents: Iterable[Agent]) -> tuple[str, ...]:
+    started = (agent for agent in agents if agent.uses_model and not CLIS[agent.cli].no_gateway)
+    return tuple(dict.fromkeys(name for agent in started for name in key_names(agent)))
 
 
 def secrets_in(
@@ -91,32 +125,32 @@ def judges(job: Job, settings: Settings, keys: frozenset[str]) -> tuple[Agent, .
     own = [agent for agent in builders(job, settings, keys) if agent.uses_model]
     built_in = _named(BUILT_IN, settings)
     present = [pinned(agent, keys) for agent in _with_keys((*built_in, *own), keys)]
-    others = [agent for agent in _each_model(present) if not any(_may_be_one_model(agent, each) for each in own)]
+    others = list(filter(None, (_unlike(own, agent) for agent in present)))
     # The first builder is the likeliest to have made the change, so its CLI comes last in both groups.
     first = own[0].cli if own else None
     chain = [agent for group in (others, own) for agent in sorted(group, key=lambda each: each.cli == first)]
-    distinct: dict[Agent, Agent] = {}
+    distinct: dict[tuple[str | None, ...], Agent] = {}
     for agent in chain:
-        distinct.setdefault(replace(agent, name=""), agent)
+        distinct.setdefault((agent.cli, agent.endpoint, agent.secret, _model_of(agent)), agent)
     return tuple(distinct.values()) or built_in[:1]
 
 
-def _each_model(agents: Iterable[Agent]) -> Iterator[Agent]:
-    for agent in agents:
-        yield agent
-        for model in () if agent.endpoint else CLIS[agent.cli].other_models:
-            if not _may_be_one_model(agent, other := replace(agent, model=model)) or agent.model:
-                yield replace(other, name=f"{agent.name.partition(':')[0]}:{model}", prices=None)
+def _unlike(builders: Collection[Agent], agent: Agent) -> Agent | None:
+    """The agent, with the best of its models that no builder uses."""
+    head, models = agent.name.partition(":")[0], () if agent.endpoint else CLIS[agent.cli].other_models
+    variants = (agent, *(replace(agent, name=f"{head}:{model}", model=model, prices=None) for model in models))
+    return next((each for each in variants if not any(_may_be_one_model(each, other) for other in builders)), None)
 
 
 def _may_be_one_model(one: Agent, other: Agent) -> bool:
-    """An alias is part of the full name: opus, claude-opus-5. A CLI left to itself takes its best."""
-    first, second = (
-        (agent.model or cli.default_model or next(iter(cli.other_models), agent.cli)).lower()
-        for agent in (one, other)
-        for cli in [CLIS[agent.cli]]
-    )
-    return first in second or second in first
+    """An alias is part of the full name: opus, claude-opus-5."""
+    return _model_of(one) in _model_of(other) or _model_of(other) in _model_of(one)
+
+
+def _model_of(agent: Agent) -> str:
+    """A CLI that is left to itself takes its best."""
+    cli = CLIS[agent.cli]
+    return (agent.model or cli.default_model or next(iter(cli.other_models), agent.cli)).lower()
 
 
 def _named(names: Iterable[str], settings: Settings) -> tuple[Agent, ...]:

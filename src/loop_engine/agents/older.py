@@ -23,6 +23,7 @@ class _Launch:
 class _Older:
     def __init__(self, cli: Cli | None) -> None:
         self.cli, self.USES_MODEL = cli, cli is not None
+        self.builds = cli is None or cli.builds
         self.PACKAGE, self.SECRETS = (cli.package, cli.secrets) if cli else (None, ())
 
     def problem(self, agent: Agent, env: Mapping[str, str]) -> Reason | None:

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from loop_engine.agents import BUILT_IN, resolve
+from loop_engine.agents import BUILT_IN, can_build, resolve
 from loop_engine.demo.fleet import JOBS, MARKER, build_fleet, commit_all
 from loop_engine.errors import CannotStartError
 from loop_engine.model.config import Settings
@@ -28,8 +28,9 @@ def run_demo(
     say: Callable[[str], None],
     report: Callable[[Record], None],
 ) -> None:
-    if agent and resolve(agent, Settings()) is None:
-        raise CannotStartError(f'There is no agent called "{agent}". Use {" or ".join(BUILT_IN)}, or none for ruff.')
+    if agent and not _builds(agent):
+        known = ", ".join(filter(_builds, BUILT_IN))
+        raise CannotStartError(f'There is no coding agent called "{agent}". Use one of {known}, or none for ruff.')
     folder = (chosen or Path(tempfile.mkdtemp(prefix="loops-demo-"))).resolve()
     if (folder / MARKER).exists():
         say(f"Another night in {folder}")
@@ -50,6 +51,10 @@ def run_demo(
             places.append(f"{job}'s record: {folder / record_path(record.id or '')}")
     say("\n  ".join(["\nWhere to look:", *places]))
     say(f"Change a file under fleet/ or a rule in registry.json, then run `loops demo {_quoted(folder)}` again.")
+
+
+def _builds(name: str) -> bool:
+    return (agent := resolve(name, Settings())) is not None and can_build(agent)
 
 
 def _take_up_edits(folder: Path, agent: str | None) -> None:

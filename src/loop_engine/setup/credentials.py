@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from secrets import token_urlsafe
 
-from loop_engine.agents import CLIS, chain_of
+from loop_engine.agents.choosing import keys_needed
 from loop_engine.model import secrets
 from loop_engine.model.control import Control
 from loop_engine.setup.dialog import Dialog
@@ -26,15 +26,20 @@ def signs_in(names: Collection[str]) -> bool:
 
 
 def agent_secrets(control: Control) -> dict[str, tuple[str, ...]]:
-    """For each CLI that a workflow uses, the secrets of which it needs one."""
+    """For each agent that a workflow depends on, the secrets of which it needs one."""
     jobs = (job for job in control.schedule.loops if job.enabled and job.has_workflow and job.needs_agent)
-    used = (agent.cli for job in jobs for agent in chain_of(job, control.settings))
-    return {cli: CLIS[cli].SECRETS for cli in used if CLIS[cli].SECRETS}
+    needed = {label: names for job in jobs for label, names in keys_needed(job, control.settings).items()}
+    # The narrowest first, and none that the key for a narrower one would settle.
+    kept: dict[str, tuple[str, ...]] = {}
+    for label, names in sorted(needed.items(), key=lambda each: len(each[1])):
+        if not any(set(narrower) <= set(names) for narrower in kept.values()):
+            kept[label] = names
+    return kept
 
 
 def how_to_get(names: Collection[str]) -> str:
     explained = [f"{name} ({how})" for name, how in HOW_TO_GET.items() if name in names]
-    return " or ".join(explained or names)
+    return " or ".join([*explained, *(name for name in names if name not in HOW_TO_GET)])
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ class SecretSetter:
         for name in names:
             if (value := self.env.get(name, "").strip()) and self.dialog.confirm(f"Use {name} from this shell?"):
                 return self.put(name, value)
-        for name in (name for name in HOW_TO_GET if name in names):
+        for name in [name for name in HOW_TO_GET if name in names] or list(names)[:1]:
             if value := self.dialog.secret(f"{how_to_get([name])}\nPaste it, or press Enter to skip"):
                 return self.put(name, value)
         yield f"Export {how_to_get(names)}, and run `loops init` again."

@@ -8,7 +8,9 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from loop_engine.agents import CLIS, chain_of
+from loop_engine.agents import builders, judges, keys_present
+from loop_engine.agents.calling import lack
+from loop_engine.agents.table import CLIS
 from loop_engine.forge.github.api import Api, GitHubError
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.github.logins import TokenLogin, login_from
@@ -16,8 +18,9 @@ from loop_engine.forge.local import LocalForge
 from loop_engine.generate.outputs import pending
 from loop_engine.git import Git
 from loop_engine.model import secrets
-from loop_engine.model.config import Repo
+from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
+from loop_engine.model.task import Agent
 from loop_engine.run.control_repo import open_store
 from loop_engine.run.validate import validate
 from loop_engine.sandbox import Sandbox
@@ -59,6 +62,7 @@ class _Doctor:
         if self._own:
             yield from guarded("workflows", self._workflows(self._own))
             yield from self._secrets()
+        yield from self._gateway()
         if not self._on_actions:  # there, the work job installs them
             yield from self._machine()
         signed_in = list(guarded("token", self._credential(now)))
@@ -150,30 +154,41 @@ class _Doctor:
             yield Finding("secrets", "warning", "This login may not list the control repo's secrets.", fix)
             return
         found = [
-            Finding("secrets", "problem", f"No secret lets {cli} sign in.", f"Add {how_to_get(wanted)}.")
-            for cli, wanted in agent_secrets(self.control).items()
+            Finding("secrets", "problem", f"No secret lets {agent} sign in.", f"Add {how_to_get(wanted)}.")
+            for agent, wanted in agent_secrets(self.control).items()
             if not names.intersection(wanted)
         ]
         if not signs_in(names):
             found.append(Finding("secrets", "problem", "No secret reaches the targets.", secrets.HOW_TO_SIGN_IN))
         yield from found or [Finding("secrets", "ok", "The workflows have the secrets that they need.")]
 
+    def _crews(self) -> Iterator[tuple[Job, str, tuple[Agent, ...]]]:
+        settings, keys = self.control.settings, keys_present(self.env)
+        for job in (job for job in self.control.schedule.loops if job.enabled and job.source and job.needs_agent):
+            crews = {"agents": builders(job, settings, keys), "judges": judges(job, settings, keys)}
+            yield from ((job, role, chain) for role, chain in crews.items() if chain)
+
+    def _gateway(self) -> Iterator[Finding]:
+        for job, role, chain in self._crews():
+            barred = [CLIS[agent.cli] for agent in chain if agent.uses_model and CLIS[agent.cli].no_gateway]
+            for cli in {cli.title: cli for cli in barred}.values():
+                message = f"{cli.title}, one of the {role} of {job.name}, cannot work through the gateway"
+                level: Level = "problem" if len(barred) == len(chain) else "warning"
+                yield Finding("gateway", level, f"{message}: {cli.no_gateway}.", "Name another agent.")
+
     def _machine(self) -> Iterator[Finding]:
-        jobs = [job for job in self.control.schedule.loops if job.enabled and job.source and job.needs_agent]
-        levels: dict[str, Level] = {
-            job.name: "warning" if self._own and job.has_workflow else "problem" for job in jobs
-        }
-        for job in jobs:
-            chain = chain_of(job, self.control.settings)
-            reasons = [reason for agent in chain if (reason := CLIS[agent.cli].problem(agent, self.env))]
+        levels: dict[str, Level] = {}
+        for job, role, chain in self._crews():
+            levels[job.name] = "warning" if self._own and job.has_workflow else "problem"
+            reasons = {agent.name: reason for agent in chain if (reason := lack(agent, self.env))}
+            if able := ", ".join(agent.name for agent in chain if agent.name not in reasons):
+                yield Finding("agent", "ok", f"These {role} of {job.name} can start on this machine: {able}.")
             if reasons:
-                level = levels[job.name] if len(reasons) == len(chain) else "warning"
-                message = f"Agents of {job.name} that cannot start on this machine: {len(reasons)} of {len(chain)}."
-                yield Finding("agent", level, message, " ".join(reason.text for reason in reasons))
-            elif chain:
-                yield Finding("agent", "ok", f"The agents of {job.name} can start on this machine.")
+                message = f"These {role} of {job.name} cannot start on this machine: {', '.join(reasons)}."
+                fix = " ".join(dict.fromkeys(reason.text for reason in reasons.values()))
+                yield Finding("agent", "warning" if able else levels[job.name], message, fix)
         if problem := Sandbox().problem:
-            level = "problem" if "problem" in levels.values() else "warning"
+            level: Level = "problem" if "problem" in levels.values() else "warning"
             yield Finding("sandbox", level, "This machine cannot confine agents.", f"{problem}.")
         else:
             yield Finding("sandbox", "ok", "bubblewrap works on this machine.")

@@ -163,8 +163,8 @@ def _left_offline(control: Control) -> Iterator[str]:
         "there. It pushes, sets the secrets and enables the workflows. To run on this machine, use `loops tick`."
     )
     yield f"For the engine, add `--auth app`, or export {how_to_get([secrets.TOKEN])}."
-    for cli, names in agent_secrets(control).items():
-        yield f"For {cli}, export {how_to_get(names)}."
+    for agent, names in agent_secrets(control).items():
+        yield f"For {agent}, export {how_to_get(names)}."
 
 
 def _left_in_the_files(control: Control, host: Host) -> Iterator[str]:

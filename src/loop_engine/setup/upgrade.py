@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from loop_engine.agents import CLIS
+from loop_engine.agents import secrets_in
 from loop_engine.checks.bench import tail
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.forge.github.api import Api
@@ -22,8 +22,8 @@ from loop_engine.setup.engine import is_fork, public_url
 from loop_engine.setup.hosted import HostedRepo, hosted_name
 from loop_engine.setup.inheritance import in_a_fork, in_a_small_repo, inherit
 from loop_engine.store.document import parse, render
-from loop_engine.store.files import SETTINGS, CommitFiles
-from loop_engine.store.loading import load
+from loop_engine.store.files import SETTINGS, CommitFiles, DiskFiles
+from loop_engine.store.loading import inspect, load
 from loop_engine.store.repo import Store
 
 BRANCH_PREFIX = "loop/upgrade-"
@@ -123,9 +123,9 @@ def _regenerate(git: Git, tree: str, engine_tree: str, env: Mapping[str, str]) -
             folder.mkdir()
             index.with_env(GIT_WORK_TREE=str(folder)).run("checkout-index", "--all")
     # Nobody has reviewed the new code yet, and generating needs no secret.
-    hidden = {*secrets.GITHUB, secrets.HANDOFF_KEY, "GH_TOKEN", "GITHUB_TOKEN", "PYTHONPATH"}
-    hidden.update(*(cli.SECRETS for cli in CLIS.values()))
-    clean = {name: value for name, value in env.items() if name not in hidden}
+    files = inspect(DiskFiles(control)).control
+    hidden, held = {*secrets.GITHUB, "PYTHONPATH"}, secrets_in(env, files.settings if files else None)
+    clean = {name: value for name, value in env.items() if name not in hidden and value.strip() not in held}
     argv = [str(engine / "scripts/loops"), "-C", str(control), "generate"]
     try:
         done = subprocess.run(argv, env=clean, input="", capture_output=True, text=True, timeout=GENERATE_SECONDS)

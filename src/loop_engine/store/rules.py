@@ -7,13 +7,17 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
+from loop_engine.model import secrets
 from loop_engine.model.config import RESERVED_NAMES, Calendar, Registry, Repo
 from loop_engine.model.cron import Cron
 from loop_engine.model.slots import calendar_times
 from loop_engine.store.document import Document
-from loop_engine.store.files import REGISTRY, SCHEDULE, Files
+from loop_engine.store.files import REGISTRY, SCHEDULE, SETTINGS, Files
 from loop_engine.store.problem import JsonPath, Problem, show
 from loop_engine.store.schema import suggestion
+
+_ENGINES_OWN = (*secrets.GITHUB, *secrets.CONFIDENTIAL, secrets.KEYS)
+_GITHUBS_OWN = re.compile(r"(GITHUB|ACTIONS)_.*|(.*_)?(GH|GITHUB)_(.*_)?(TOKEN|PAT)")
 
 
 def _items(value: Any, *keys: str, kind: type) -> Iterator[tuple[JsonPath, Any]]:
@@ -44,6 +48,7 @@ class Rules:
             for place, name in _items(job, "repos", kind=str):
                 yield from self._reference(SCHEDULE, (*path, *place), name)
         yield from self._rotation()
+        yield from self._agents()
 
     @cached_property
     def _jobs(self) -> list[tuple[JsonPath, dict[str, Any]]]:
@@ -67,6 +72,23 @@ class Rules:
             if isinstance(name, str) and (earlier := first.setdefault(name.lower(), path)) != path:
                 message = f"Duplicate {noun}: {show(name)} is also item {earlier[-1]} of this list."
                 yield self.documents[file].problem(path, message, "Remove or rename one of the two.")
+
+    def _agents(self) -> Iterator[Problem]:
+        settings, problem = self.values[SETTINGS], self.documents[SETTINGS].problem
+        entries = settings.get("agents") if isinstance(settings, dict) else None
+        for name, entry in entries.items() if isinstance(entries, dict) else ():
+            if not isinstance(entry, dict):
+                continue
+            path, secret = ("agents", name), entry.get("secret")
+            if ("command" in entry) == ("cli" in entry):
+                fix = 'Write {"command": ["ruff", "check", "--fix"]} or {"cli": "claude", "model": "sonnet"}.'
+                yield problem(path, 'An agent has either a "command" or a "cli".', fix)
+            elif "command" in entry:
+                for key in (key for key in ("model", "endpoint", "secret") if key in entry):
+                    yield problem((*path, key), f'A "command" agent is given no {key}.', 'Remove it, or use a "cli".')
+            elif isinstance(secret, str) and (secret in _ENGINES_OWN or _GITHUBS_OWN.fullmatch(secret)):
+                message = f"{secret} is the engine's or GitHub's, and is never sent to a model's provider."
+                yield problem((*path, "secret"), message, "Name a variable that holds only the model's key.")
 
     def _cron(self, path: JsonPath, job: dict[str, Any]) -> Iterator[Problem]:
         text = job.get("schedule")
