@@ -46,6 +46,16 @@ jobs:
             ${{ secrets.ANTHROPIC_API_KEY != '' && 'ANTHROPIC_API_KEY' || '' }}
             ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN != '' && 'CLAUDE_CODE_OAUTH_TOKEN' || '' }}
             ${{ secrets.ANTHROPIC_AUTH_TOKEN != '' && 'ANTHROPIC_AUTH_TOKEN' || '' }}
+            ${{ secrets.CODEX_API_KEY != '' && 'CODEX_API_KEY' || '' }}
+            ${{ secrets.OPENAI_API_KEY != '' && 'OPENAI_API_KEY' || '' }}
+            ${{ secrets.GEMINI_API_KEY != '' && 'GEMINI_API_KEY' || '' }}
+            ${{ secrets.OPENCODE_API_KEY != '' && 'OPENCODE_API_KEY' || '' }}
+            ${{ secrets.DASHSCOPE_API_KEY != '' && 'DASHSCOPE_API_KEY' || '' }}
+            ${{ secrets.COPILOT_PROVIDER_API_KEY != '' && 'COPILOT_PROVIDER_API_KEY' || '' }}
+            ${{ secrets.KIMI_API_KEY != '' && 'KIMI_API_KEY' || '' }}
+            ${{ secrets.MOONSHOT_API_KEY != '' && 'MOONSHOT_API_KEY' || '' }}
+            ${{ secrets.DEEPSEEK_API_KEY != '' && 'DEEPSEEK_API_KEY' || '' }}
+            ${{ secrets.MINIMAX_API_KEY != '' && 'MINIMAX_API_KEY' || '' }}
           state-token: ${{ github.token }}
           github-token: ${{ secrets.LOOPS_GITHUB_TOKEN }}
           app-id: ${{ secrets.LOOPS_APP_ID }}
@@ -80,6 +90,16 @@ jobs:
           secret-anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
           secret-claude-code-oauth-token: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
           secret-anthropic-auth-token: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
+          secret-codex-api-key: ${{ secrets.CODEX_API_KEY }}
+          secret-openai-api-key: ${{ secrets.OPENAI_API_KEY }}
+          secret-gemini-api-key: ${{ secrets.GEMINI_API_KEY }}
+          secret-opencode-api-key: ${{ secrets.OPENCODE_API_KEY }}
+          secret-dashscope-api-key: ${{ secrets.DASHSCOPE_API_KEY }}
+          secret-copilot-provider-api-key: ${{ secrets.COPILOT_PROVIDER_API_KEY }}
+          secret-kimi-api-key: ${{ secrets.KIMI_API_KEY }}
+          secret-moonshot-api-key: ${{ secrets.MOONSHOT_API_KEY }}
+          secret-deepseek-api-key: ${{ secrets.DEEPSEEK_API_KEY }}
+          secret-minimax-api-key: ${{ secrets.MINIMAX_API_KEY }}
 
   publish:
     needs: [plan, work]

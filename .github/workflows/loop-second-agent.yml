@@ -40,6 +40,9 @@ jobs:
           phase: plan
           repo: ${{ inputs.repo }}
           dry-run: ${{ inputs.dry_run }}
+          keys: >-
+            ${{ secrets.CODEX_API_KEY != '' && 'CODEX_API_KEY' || '' }}
+            ${{ secrets.OPENAI_API_KEY != '' && 'OPENAI_API_KEY' || '' }}
           state-token: ${{ github.token }}
           github-token: ${{ secrets.LOOPS_GITHUB_TOKEN }}
           app-id: ${{ secrets.LOOPS_APP_ID }}
@@ -71,6 +74,8 @@ jobs:
           run: ${{ needs.plan.outputs.run }}
           task: ${{ toJSON(matrix.task) }}
           handoff-key: ${{ secrets.LOOPS_HANDOFF_KEY }}
+          secret-codex-api-key: ${{ secrets.CODEX_API_KEY }}
+          secret-openai-api-key: ${{ secrets.OPENAI_API_KEY }}
 
   publish:
     needs: [plan, work]

@@ -45,6 +45,36 @@ inputs:
   secret-anthropic-auth-token:
     description: The secret ANTHROPIC_AUTH_TOKEN
     default: ""
+  secret-codex-api-key:
+    description: The secret CODEX_API_KEY
+    default: ""
+  secret-openai-api-key:
+    description: The secret OPENAI_API_KEY
+    default: ""
+  secret-gemini-api-key:
+    description: The secret GEMINI_API_KEY
+    default: ""
+  secret-opencode-api-key:
+    description: The secret OPENCODE_API_KEY
+    default: ""
+  secret-dashscope-api-key:
+    description: The secret DASHSCOPE_API_KEY
+    default: ""
+  secret-copilot-provider-api-key:
+    description: The secret COPILOT_PROVIDER_API_KEY
+    default: ""
+  secret-kimi-api-key:
+    description: The secret KIMI_API_KEY
+    default: ""
+  secret-moonshot-api-key:
+    description: The secret MOONSHOT_API_KEY
+    default: ""
+  secret-deepseek-api-key:
+    description: The secret DEEPSEEK_API_KEY
+    default: ""
+  secret-minimax-api-key:
+    description: The secret MINIMAX_API_KEY
+    default: ""
 
 outputs:
   run:
@@ -106,6 +136,16 @@ runs:
         ANTHROPIC_API_KEY: ${{ inputs.secret-anthropic-api-key }}
         CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.secret-claude-code-oauth-token }}
         ANTHROPIC_AUTH_TOKEN: ${{ inputs.secret-anthropic-auth-token }}
+        CODEX_API_KEY: ${{ inputs.secret-codex-api-key }}
+        OPENAI_API_KEY: ${{ inputs.secret-openai-api-key }}
+        GEMINI_API_KEY: ${{ inputs.secret-gemini-api-key }}
+        OPENCODE_API_KEY: ${{ inputs.secret-opencode-api-key }}
+        DASHSCOPE_API_KEY: ${{ inputs.secret-dashscope-api-key }}
+        COPILOT_PROVIDER_API_KEY: ${{ inputs.secret-copilot-provider-api-key }}
+        KIMI_API_KEY: ${{ inputs.secret-kimi-api-key }}
+        MOONSHOT_API_KEY: ${{ inputs.secret-moonshot-api-key }}
+        DEEPSEEK_API_KEY: ${{ inputs.secret-deepseek-api-key }}
+        MINIMAX_API_KEY: ${{ inputs.secret-minimax-api-key }}
     - if: inputs.phase == 'plan' && steps.phase.outputs.run != ''
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:

@@ -36,6 +36,12 @@ inputs:
   handoff-key:
     description: The secret LOOPS_HANDOFF_KEY
     default: ""
+  secret-codex-api-key:
+    description: The secret CODEX_API_KEY
+    default: ""
+  secret-openai-api-key:
+    description: The secret OPENAI_API_KEY
+    default: ""
 
 outputs:
   run:
@@ -94,6 +100,8 @@ runs:
         LOOPS_APP_ID: ${{ inputs.app-id }}
         LOOPS_APP_KEY: ${{ inputs.app-key }}
         LOOPS_HANDOFF_KEY: ${{ inputs.handoff-key }}
+        CODEX_API_KEY: ${{ inputs.secret-codex-api-key }}
+        OPENAI_API_KEY: ${{ inputs.secret-openai-api-key }}
     - if: inputs.phase == 'plan' && steps.phase.outputs.run != ''
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:
