@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from loop_engine.errors import LoopError
-from loop_engine.git import Entry, Git, null_separated
+from loop_engine.git import TAGS, Entry, Git, null_separated
 from loop_engine.model.config import Globs
 from loop_engine.model.paths import inside
 from loop_engine.sandbox import Room
@@ -30,7 +30,7 @@ class Checkout:
         self._index = folder / "index"
         self._produced: tuple[str, ...] = ()
         self._rewritten: dict[str, Entry | None] = {}
-        refspecs = ["+refs/tags/*:refs/tags/*"]  # builds read their version from tags
+        refspecs = [TAGS]  # builds read their version from tags
         if hide:
             # History may hold a hidden file under any name, so there is none.
             visible = git.tree_with(commit, dict.fromkeys(inside(git.entries(commit), hide)))
@@ -60,10 +60,12 @@ class Checkout:
         paths = [*self._git.names("ls-files", "-z", "--modified"), *self._new_files()]
         if sum(_size(self.room.checkout / path) for path in paths) > MAX_PATCH_BYTES:
             raise PatchTooLargeError
+        if not paths:
+            return {}
         scratch = self._git.with_env(GIT_INDEX_FILE=str(shutil.copy2(self._index, self._index.with_suffix(".next"))))
         # Not `git add`, which runs git inside nested repos and so obeys a config that the agent wrote.
-        gone = [path for path in paths if not self._is_there(path)]
-        scratch.stage(dict.fromkeys(gone))
+        if gone := [path for path in paths if not self._is_there(path)]:
+            scratch.stage(dict.fromkeys(gone))
         present = null_separated(path for path in paths if self._is_there(path))
         scratch.run("update-index", "-z", "--add", "--replace", "--stdin", stdin=present)
         changes = self._source.changed(self._commit, scratch.text("write-tree"))

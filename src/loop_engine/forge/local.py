@@ -1,8 +1,10 @@
 """Git repos on disk. A PR is a branch, deleting the branch closes it, and CI is the repo's verify commands."""
 
 import hashlib
+import os
 import tempfile
 import time
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
@@ -11,9 +13,9 @@ from loop_engine.checks.bench import Bench
 from loop_engine.checks.diff import TreeFiles
 from loop_engine.checks.recipe import recipe_for
 from loop_engine.forge.local_notes import NotesFile
-from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
+from loop_engine.forge.mirrors import mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
-from loop_engine.git import USUAL_DEFAULT_BRANCHES, Git, complaint
+from loop_engine.git import BRANCHES, TAGS, USUAL_DEFAULT_BRANCHES, Git, complaint
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import (
     Check,
@@ -38,11 +40,38 @@ CHECK_NAME = "verify"
 _TIP, _EARLIER = ":default", ":earlier"  # where checks of the default branch are kept; no branch can be named so
 
 
+@dataclass(frozen=True)
+class _Refs:
+    """A repo's branches and tags at one moment."""
+
+    branches: dict[str, str]
+    tags: dict[str, str]
+    current: str  # the branch that HEAD names
+    upstream: str  # origin's default branch
+
+    @classmethod
+    def of(cls, git: Git) -> "_Refs":
+        patterns = ("refs/heads", "refs/tags", "refs/remotes/origin/HEAD")
+        listed = git.run("for-each-ref", "--format=%(refname):%(objectname):%(HEAD):%(symref)", *patterns)
+        found: dict[str, dict[str, str]] = {"heads": {}, "tags": {}, "remotes": {}}
+        current = upstream = ""
+        for line in listed.splitlines():
+            ref, oid, mark, target = os.fsdecode(line).split(":")
+            _, kind, name = ref.split("/", 2)
+            found[kind][name] = oid
+            if mark == "*":
+                current = name
+            if kind == "remotes":
+                upstream = target.removeprefix("refs/remotes/origin/")
+        return cls(found["heads"], found["tags"], current, upstream)
+
+
 class LocalForge:
     def __init__(self, root: Path, scratch: Path, sandbox: Sandbox | None) -> None:
         """`root` is what the registry's paths are relative to. With no `sandbox`, CI never runs."""
         self._root, self._scratch, self._sandbox = root, scratch, sandbox
         self._git_dirs: dict[str, Path] = {}
+        self._mirrored: dict[str, _Refs] = {}
         self._dates: dict[str, datetime] = {}
 
     def origin(self, repo: Repo) -> str:
@@ -70,17 +99,15 @@ class LocalForge:
         """Nothing is remembered that could go stale."""
 
     def facts(self, repo: Repo) -> RepoFacts:
-        target = self._target(repo)
-        listed = target.text("for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads").splitlines()
-        heads = dict(line.split() for line in listed)
-        if not heads:
+        return self._facts(repo, _Refs.of(self._target(repo)))
+
+    def _facts(self, repo: Repo, refs: _Refs) -> RepoFacts:
+        if not refs.branches:
             raise ForgeError("It has no commits yet. Commit something to it.")
-        for branch in [repo.branch] if repo.branch else self._likely_defaults(repo, list(heads)):
-            if branch in heads:
-                return RepoFacts(
-                    branch, heads[branch], public=repo.visibility == "public", committed=self._date(repo, heads[branch])
-                )
-        raise ForgeError(f'Set its "branch" in registry.json to the default one of: {", ".join(heads)}.')
+        for branch in [repo.branch] if repo.branch else self._likely_defaults(repo, refs):
+            if head := refs.branches.get(branch):
+                return RepoFacts(branch, head, public=repo.visibility == "public", committed=self._date(repo, head))
+        raise ForgeError(f'Set its "branch" in registry.json to the default one of: {", ".join(refs.branches)}.')
 
     def _date(self, repo: Repo, commit: str) -> datetime:
         if commit not in self._dates:
@@ -93,27 +120,33 @@ class LocalForge:
             return "absent"
         return "filled" if self._target(repo).text("for-each-ref", "refs/heads") else "empty"
 
-    def _likely_defaults(self, repo: Repo, branches: list[str]) -> list[str]:
-        target = self._target(repo)
-        current = target.optional("symbolic-ref", "--quiet", "--short", "HEAD") or ""
-        if target.path == self._git_dirs[repo.key] and current in branches:
-            return [current]
+    def _likely_defaults(self, repo: Repo, refs: _Refs) -> list[str]:
+        if self._target(repo).path == self._git_dirs[repo.key] and refs.current:
+            return [refs.current]
         # In a work tree, HEAD is wherever the owner happens to be working.
-        upstream = target.optional("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD") or ""
-        owners = [branch for branch in branches if self._notes_of(repo, branch).read() is None]
-        return [upstream.removeprefix("origin/"), *USUAL_DEFAULT_BRANCHES, *(owners if len(owners) == 1 else [])]
+        owners = [branch for branch in refs.branches if self._notes_of(repo, branch).read() is None]
+        return [refs.upstream, *USUAL_DEFAULT_BRANCHES, *(owners if len(owners) == 1 else [])]
 
     def read(self, repo: Repo, commit: str, path: str) -> bytes | None:
         return self._target(repo).read(commit, path)
 
     def mirror(self, repo: Repo) -> Git:
-        git = mirror_of(repo, self._scratch)
-        git.fetch(str(self._target(repo).path), BRANCHES, TAGS)
-        return git
+        return self._look(repo)[0]
+
+    def _look(self, repo: Repo) -> tuple[Git, _Refs]:
+        """The mirror, fetched if anything has moved, and the target's refs as the mirror has them."""
+        target, git = self._target(repo), mirror_of(repo, self._scratch)
+        refs, mirrored = _Refs.of(target), self._mirrored.pop(repo.key, None)
+        if mirrored is None or (mirrored.branches, mirrored.tags) != (refs.branches, refs.tags):
+            git.fetch(str(target.path), BRANCHES, TAGS)
+            mirrored = _Refs.of(git)
+        self._mirrored[repo.key] = mirrored
+        return git, replace(refs, branches=mirrored.branches)
 
     def pull(self, repo: Repo, change: Change) -> Pull:
         notes = self._notes(repo, change).read()
-        git, base = self.mirror(repo), self.facts(repo).head
+        git, refs = self._look(repo)
+        base = self._facts(repo, refs).head
         head = git.commit_at(f"refs/heads/{change.branch}")
         url = f"{repo.path}#{change.branch}"
         if head is None:  # git keeps the commits of a deleted branch for a while
@@ -134,8 +167,9 @@ class LocalForge:
         )
 
     def checks(self, repo: Repo, branch: str | None, head: str, base: str) -> Checks:
-        is_tip = head == self.facts(repo).head
-        git, file = self.mirror(repo), self._notes_of(repo, branch or (_TIP if is_tip else _EARLIER))
+        git, refs = self._look(repo)
+        is_tip = head == self._facts(repo, refs).head
+        file = self._notes_of(repo, branch or (_TIP if is_tip else _EARLIER))
         recipe = recipe_for(repo, TreeFiles(git, base))
         key = fingerprint(head, repr(recipe))
         if (notes := file.read()) and notes.checked_with == key:
@@ -191,7 +225,8 @@ class LocalForge:
         return Pull("open", change.head, f"{repo.path}#{change.branch}", title)
 
     def merge(self, repo: Repo, change: Change, base: str, squash: Squash) -> None:
-        git, facts = self.mirror(repo), self.facts(repo)
+        git, refs = self._look(repo)
+        facts = self._facts(repo, refs)
         head = git.commit_at(f"refs/heads/{change.branch}")
         if self._has_landed(git, change, head, facts.head):
             return

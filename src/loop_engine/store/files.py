@@ -1,12 +1,13 @@
 """The control repo's files, from the disk or from a commit."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
 from loop_engine.errors import CannotStartError
-from loop_engine.git import Git
+from loop_engine.git import Git, trees
 
 SCHEDULE, REGISTRY, SETTINGS, STATE = "schedule.json", "registry.json", "loop-settings.json", "state.json"
 SCHEMA_OF = {SCHEDULE: "schedule", REGISTRY: "registry", SETTINGS: "settings", STATE: "state"}
@@ -33,7 +34,10 @@ class DiskFiles:
             raise CannotStartError(f"Cannot read {self.root / path}: {error.strerror}.") from None
 
     def names(self, folder: str) -> list[str]:
-        return sorted(path.name for path in (self.root / folder).glob("*"))
+        try:
+            return sorted(os.listdir(self.root / folder))  # noqa: PTH208 (a Path for each record is slow)
+        except OSError:
+            return []
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,19 @@ class CommitFiles:
     commit: str | None  # None before the first commit
 
     @cached_property
-    def _seen(self) -> dict[str, bytes | None]:
+    def _listings(self) -> dict[str, trees.Listing]:
         return {}
 
+    def _listing(self, folder: str) -> trees.Listing:
+        """Kept, since git would search a large folder again for each file in it."""
+        if folder not in self._listings:
+            self._listings[folder] = self.git.listing(f"{self.commit}:{folder}") if self.commit else {}
+        return self._listings[folder]
+
     def read(self, path: str) -> bytes | None:
-        if path not in self._seen:
-            self._seen[path] = self.git.read(self.commit, path) if self.commit else None
-        return self._seen[path]
+        folder, slash, name = path.rpartition("/")
+        mode, oid = self._listing(folder + slash).get(os.fsencode(name), (b"", b""))
+        return next(self.git.blobs([oid.hex()])) if mode.startswith((b"10", b"12")) else None  # a file or a link
 
     def names(self, folder: str) -> list[str]:
-        paths = self.git.names("ls-tree", "-z", "--name-only", self.commit, f"{folder}/") if self.commit else []
-        return sorted(path.rpartition("/")[2] for path in paths)
+        return sorted(map(os.fsdecode, self._listing(f"{folder}/" if folder else "")))

@@ -49,6 +49,7 @@ class Store:
                 "folder with `loops -C DIR`, or run `git init` and `loops commit-state -m 'Start'` in it."
             )
         self.git.require_version()
+        self._tidied = False
         self.git_dir = Path(git_dir)
         self._checked_out = self.git.optional("symbolic-ref", "--quiet", "--short", "HEAD")
         remotes = [] if offline else self.git.text("remote").split()
@@ -98,6 +99,7 @@ class Store:
                     self._catch_up(head, draft)
                     return answer
                 if (failure := self._publish(commit, draft)) is None:
+                    self._tidy()
                     return answer
                 if "rejected]" not in failure:
                     tried[commit] = draft, answer
@@ -118,6 +120,12 @@ class Store:
         if tree is None or (tree == self.git.tree_of(parent) and not draft.also_parent):
             return parent if must_publish else None
         return self.git.commit(tree, list(filter(None, (parent, draft.also_parent))), message)
+
+    def _tidy(self) -> None:
+        """git would check whether to pack the repo after each fetch and merge. Once a process is enough."""
+        if not self._tidied and self.git.optional("config", "--bool", "--local", "maintenance.auto") != "false":
+            self.git.call("maintenance", "run", "--auto", "--quiet")
+        self._tidied = True
 
     def _local_head(self) -> str | None:
         return self.git.commit_at(f"refs/heads/{self.branch}")
@@ -151,6 +159,8 @@ class Store:
     def _catch_up(self, commit: str | None, draft: Draft) -> str | None:
         """Bring the folder to `commit`, keeping edits that are not committed. Returns what stood in the way."""
         if commit is None or self._checked_out != self.branch:
+            return None
+        if not draft.from_disk and self.git.commit_at("HEAD") == commit:
             return None
         edited_state = self._edited_state(commit) if STATE not in draft.from_disk else None
         kept = draft.from_disk | ({STATE} if edited_state else set())

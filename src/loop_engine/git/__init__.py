@@ -1,30 +1,38 @@
 """The one way to call git. Commits are made with plumbing, so no hook runs and no work tree is needed."""
 
-import io
 import os
 import re
 import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from loop_engine.errors import CannotStartError, LoopError
+from loop_engine.git import reader, trees
 
 TIMEOUT_SECONDS = 600
 OLDEST_VERSION = (2, 38)  # merge-tree --write-tree
 USUAL_DEFAULT_BRANCHES = ("main", "master", "trunk")
 FILE_MODE = "100644"
 ENGINE_NAME, ENGINE_EMAIL = "Loop Engine", "loop-engine@localhost"
+BRANCHES, TAGS = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
+
+# Paths that git accepts on every system. Any other is left for git's index to judge.
+_PLAIN_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
+_MAX_GRAFTED_FOLDERS = 8  # each costs a process
 
 # A hook or a wrapper may have left these behind; they would point git at another repo.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 # Whatever the user's own config says.
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "push.followTags=false", "push.gpgSign=false"),
-    *("safe.bareRepository=all", "protocol.file.allow=always"),
+    *("safe.bareRepository=all", "protocol.file.allow=always", "maintenance.auto=false"),
 )
 _OPTIONS = tuple(word for setting in _SETTINGS for word in ("-c", setting))
 _SCRATCH_CONFIG = """
@@ -39,8 +47,6 @@ ignoreStat = false
 sparseCheckout = false
 [gc]
 auto = 0
-[maintenance]
-auto = false
 [apply]
 whitespace = nowarn
 """
@@ -83,9 +89,9 @@ class Git:
     def with_env(self, **env: str) -> "Git":
         return replace(self, env={**self.env, **env})
 
-    def call(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    def _environment(self) -> dict[str, str]:
         env = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
-        env |= {
+        return env | {
             "LC_ALL": "C",
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_LITERAL_PATHSPECS": "1",
@@ -93,16 +99,45 @@ class Git:
             "GIT_CEILING_DIRECTORIES": str(self.path.resolve().parent),
             **self.env,
         }
-        argv = ["git", "-C", str(self.path), *_OPTIONS, *args]
+
+    def _start(self, *args: str, stderr: int = subprocess.PIPE) -> reader.Process:
         try:
             # In a session of its own git outlives a kill of the engine, and so leaves no lock file behind.
-            return subprocess.run(
-                argv, input=stdin, env=env, capture_output=True, timeout=TIMEOUT_SECONDS, start_new_session=True
+            return subprocess.Popen(
+                ["git", "-C", str(self.path), *_OPTIONS, *args],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                env=self._environment(),
+                start_new_session=True,
             )
         except FileNotFoundError:
             raise CannotStartError("git is not on PATH. Install git 2.38 or later.") from None
-        except subprocess.TimeoutExpired:
-            raise GitError(f"git {args[0]} did not finish in {TIMEOUT_SECONDS} s.") from None
+
+    def call(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        with self._start(*args) as process, _in_time(args[0]):
+            try:
+                stdout, stderr = process.communicate(stdin, TIMEOUT_SECONDS)
+            except BaseException:
+                process.terminate()  # on this signal git removes its lock files
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(5)
+                process.kill()
+                raise
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def _object(self, verb: Literal["info", "contents"], name: str) -> reader.Object | None:
+        try:
+            folder = self.path.stat()
+        except OSError:
+            return None
+        if "\0" in name:
+            return None
+        # The inode tells a folder from an earlier one of the same name.
+        repo = self.path, folder.st_ino, *self.env.items()
+        start = partial(self._start, "cat-file", "--batch-command", "-z", stderr=subprocess.DEVNULL)
+        with _in_time("cat-file"):
+            return reader.ask(repo, start, verb, name, TIMEOUT_SECONDS)
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.call(*args, stdin=stdin)
@@ -130,25 +165,36 @@ class Git:
         self.run("fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", "--", source, *refspecs)
 
     def commit_at(self, ref: str) -> str | None:
-        return self.optional("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        found = self._object("info", f"{ref}^{{commit}}")
+        return found.oid if found else None
 
     def tree_of(self, commit: str | None) -> str:
-        return self.text("rev-parse", f"{commit}^{{tree}}") if commit else self.text("mktree")
+        if not commit:
+            return self.text("mktree")
+        if found := self._object("info", f"{commit}^{{tree}}"):
+            return found.oid
+        raise self._missing(commit)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.call("merge-base", "--is-ancestor", older, newer).returncode == 0
 
     def read(self, tree: str, path: str) -> bytes | None:
-        done = self.call("cat-file", "blob", f"{tree}:{path}")
-        return done.stdout if done.returncode == 0 else None
+        found = self._object("contents", f"{tree}:{path}")
+        return found.content if found and found.kind == "blob" else None
 
     def blobs(self, oids: Sequence[str]) -> Iterator[bytes]:
-        output = io.BytesIO(self.run("cat-file", "--batch", stdin="".join(f"{oid}\n" for oid in oids).encode()))
         for oid in oids:
-            size = output.readline().split()[-1]
-            if not size.isdigit():
-                raise GitError(f"Object {oid} is missing from {self.path}. Fetch the full history and try again.")
-            yield output.read(int(size) + 1)[:-1]
+            if (found := self._object("contents", oid)) is None:
+                raise self._missing(oid)
+            yield found.content
+
+    def listing(self, name: str) -> trees.Listing:
+        """What lies directly in the tree of this name, such as `main:docs`. Nothing, if it is no tree."""
+        found = self._object("contents", name)
+        return trees.parse(found.content, len(found.oid) // 2) if found and found.kind == "tree" else {}
+
+    def _missing(self, name: str) -> GitError:
+        return GitError(f"Object {name} is missing from {self.path}. Fetch the full history and try again.")
 
     def entries(self, tree: str, *paths: str) -> dict[str, Entry]:
         found = {}
@@ -184,9 +230,40 @@ class Git:
 
     def tree_with(self, tree: str | None, changes: Mapping[str, Entry | None]) -> str:
         """`tree` with these paths replaced; None removes one."""
+        folders = {folder for path in changes for folder in PurePosixPath(path).parents}
+        if len(folders) <= _MAX_GRAFTED_FOLDERS and not any(
+            PurePosixPath(path) in folders or not _PLAIN_PATH.fullmatch(path) for path in changes
+        ):
+            root = self.tree_of(tree) if tree else None
+            return (self._graft(root, changes) if changes else root) or self.tree_of(None)
         with self.index(tree) as git:
             git.stage(changes)
             return git.text("write-tree")
+
+    def _graft(self, tree: str | None, changes: Mapping[str, Entry | None]) -> str | None:
+        """Rewrites only the folders on the way, where an index would hold every file. None if nothing is left."""
+        before = self.listing(tree) if tree else {}
+        if tree and not before and not self._object("info", tree):
+            raise self._missing(tree)
+        after, deeper = dict(before), defaultdict[bytes, dict[str, Entry | None]](dict)
+        for path, entry in changes.items():
+            first, _, rest = path.partition("/")
+            name = first.encode()
+            if rest:
+                deeper[name][rest] = entry
+            elif entry:
+                after[name] = entry.mode.encode(), bytes.fromhex(entry.oid)
+            elif name in after and not trees.is_folder(after[name][0]):
+                del after[name]
+        for name, inner in deeper.items():
+            old = before[name][1].hex() if name in before and trees.is_folder(before[name][0]) else None
+            if new := self._graft(old, inner):
+                after[name] = trees.FOLDER_MODE, bytes.fromhex(new)
+            elif old:
+                del after[name]
+        if not after or after == before:
+            return tree if after else None
+        return self.text("hash-object", "-w", "-t", "tree", "--stdin", stdin=trees.render(after))
 
     def stage(self, changes: Mapping[str, Entry | None]) -> None:
         absent = Entry("0", "0" * 40)
@@ -221,6 +298,14 @@ class Git:
             raise GitError(f"git merge-tree failed: {complaint(done)}")
         tree, *conflicts = (os.fsdecode(name) for name in done.stdout.split(b"\0") if name)
         return Merged(tree, tuple(conflicts))
+
+
+@contextmanager
+def _in_time(command: str) -> Iterator[None]:
+    try:
+        yield
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git {command} did not finish in {TIMEOUT_SECONDS} s.") from None
 
 
 def null_separated(items: Iterable[str]) -> bytes:
