@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -6,6 +7,10 @@ from hypothesis import settings
 from rig.fleet import Fleet
 from rig.github import StandIn
 from rig.tools import require
+
+# Hundreds of processes import the same modules.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("steady", derandomize=True, deadline=None, database=None)
 settings.load_profile("steady")
@@ -24,8 +29,11 @@ def _plain_git():
 
 
 @pytest.fixture
-def fleet(tmp_path):
-    return Fleet(tmp_path)
+def fleet(tmp_path, request):
+    fleet = Fleet(tmp_path)
+    # What a confined agent can see depends on what /proc shows of the engine.
+    fleet.starts_afresh = request.path.name == "test_sandbox.py"
+    return fleet
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from rig import forking
+
 BACKLOG = "docs/IMPROVEMENTS.md"
 ACME = Path(__file__).parents[1] / "fixtures/acme"
 # The smallest project with a check that can fail: value.txt must never say "bad".
@@ -87,6 +89,7 @@ class Repo:
 class Fleet:
     def __init__(self, root):
         self.root = root
+        self.starts_afresh = False  # see rig.forking
         self.folder = root / "control"
         self.control = Repo.create(self.folder, {}, bare=False)
         self.repos = []
@@ -147,8 +150,7 @@ class Fleet:
         return [sys.executable, "-m", module, "-C", str(self.folder), *map(str, args)]
 
     def loops(self, *args, expect=0, module="loop_engine"):
-        env = self.env | {"PYTHONPATH": str(Path(__file__).parents[1])}
-        done = subprocess.run(self.argv(*args, module=module), env=env, capture_output=True, text=True, cwd=self.root)
+        done = forking.run(self.argv(*args, module=module), self.env, self.root, afresh=self.starts_afresh)
         assert "Traceback" not in done.stderr, done.stderr
         assert expect in (None, done.returncode), done.stdout + done.stderr
         return done
