@@ -1,8 +1,10 @@
 """Reading run records: the engine's in runs/YYYY/MM, and version 2's flat in runs."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
@@ -14,6 +16,13 @@ from loop_engine.store import schema
 from loop_engine.store.document import parse
 from loop_engine.store.files import Files
 from loop_engine.store.problem import InvalidFilesError, Problem
+
+# A model named version 2's files, and the time in a name can be off. So all are read, unless there are many.
+FEW_OLD_RECORDS = 500
+NAME_SLACK = timedelta(days=3)
+
+_DATED = re.compile(r"20\d\d[01]\d[0-3]\dT")
+_DECODER = msgspec.json.Decoder(Record)
 
 
 def month_folders(files: Files) -> list[str]:
@@ -27,8 +36,18 @@ def record_paths(files: Files, folder: str) -> list[str]:
 
 def read_record(files: Files, path: str) -> Record | None:
     """None for a file that is missing or says too little to be placed. `loops validate` names those."""
+    content = files.read(path) or b""
+    with suppress(ValueError, RecursionError, msgspec.DecodeError):
+        record = _DECODER.decode(content)
+        times = (record.started, record.slot or record.started)
+        if record.engine and all(time.utcoffset() == timedelta() for time in times):
+            return record
+    return _read_tolerantly(path, content)
+
+
+def _read_tolerantly(path: str, content: bytes) -> Record | None:
     try:
-        value = parse(path, files.read(path) or b"").value
+        value = parse(path, content).value
         value |= {key: parse_time(value[key]) for key in ("started", "slot") if value.get(key)}
     except (InvalidFilesError, ValueError, TypeError, AttributeError):
         return None
@@ -47,25 +66,46 @@ def record_json(record: Record) -> dict[str, Any]:
 
 
 def records_between(files: Files, start: datetime, end: datetime, job: str = "") -> Iterator[Record]:
-    """The records of those months, and all of version 2's, whose file names cannot be trusted."""
-    months = (folder for folder in month_folders(files) if f"runs/{start:%Y/%m}" <= folder <= f"runs/{end:%Y/%m}")
+    """The records from `start` to `end`, and some from around them."""
+    first, last = f"runs/{start:%Y/%m}", f"runs/{end:%Y/%m}"
+    months = (folder for folder in month_folders(files) if first <= folder <= last)
     paths = [path for folder in months for path in record_paths(files, folder) if path.endswith(f"{job}.json")]
-    records = filter(None, (read_record(files, path) for path in (*record_paths(files, "runs"), *paths)))
-    return (record for record in records if job in ("", record.loop))
+    doubtful, dated = _old_paths(files)
+    low, high = (bisect_left(dated, f"runs/{time:%Y%m%d}") for time in (start - NAME_SLACK, end + NAME_SLACK))
+    return _records(files, (*doubtful, *dated[low:high], *paths), job)
 
 
 def latest_records(files: Files, now: datetime, *, limit: int, job: str = "") -> list[Record]:
     """The last runs that had started by `now`, newest first."""
 
-    def wanted(paths: Iterable[str]) -> Iterator[Record]:
-        records = filter(None, (read_record(files, path) for path in paths))
-        return (record for record in records if job in ("", record.loop) and record.started <= now)
+    def begun(paths: Iterable[str]) -> Iterator[Record]:
+        return (record for record in _records(files, paths, job) if record.started <= now)
+
+    def newest(paths: Iterable[str]) -> Iterator[Record]:
+        return islice(begun(path for path in paths if path.endswith(f"{job}.json")), limit)
 
     months = (folder for folder in reversed(month_folders(files)) if folder <= f"runs/{as_utc(now):%Y/%m}")
-    paths = (path for folder in months for path in reversed(record_paths(files, folder)))
-    ours = islice(wanted(path for path in paths if path.endswith(f"{job}.json")), limit)
-    found = [*ours, *wanted(record_paths(files, "runs"))]
+    ours = newest(path for folder in months for path in reversed(record_paths(files, folder)))
+    doubtful, dated = _old_paths(files)
+    found = [*ours, *begun(doubtful), *newest(reversed(dated))]
     return sorted(found, key=lambda record: record.started, reverse=True)[:limit]
+
+
+def _old_paths(files: Files) -> tuple[list[str], list[str]]:
+    """Version 2's records: those that must be opened to be placed, and those that go by their name, in order."""
+    paths = record_paths(files, "runs")
+    if len(paths) <= FEW_OLD_RECORDS:
+        return paths, []
+    doubtful: list[str] = []
+    dated: list[str] = []
+    for path in paths:
+        (dated if _DATED.match(path, len("runs/")) else doubtful).append(path)
+    return doubtful, dated
+
+
+def _records(files: Files, paths: Iterable[str], job: str) -> Iterator[Record]:
+    records = filter(None, (read_record(files, path) for path in paths))
+    return (record for record in records if job in ("", record.loop))
 
 
 def find_record(files: Files, run_id: str) -> Record | None:
