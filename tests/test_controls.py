@@ -222,6 +222,13 @@ def test_a_task_that_never_ran_is_skipped_by_its_label_until_it_is_edited_or_uns
         assert len(fleet.state["skips"]) == left
 
 
+def test_a_task_can_be_skipped_on_a_day_when_its_job_would_not_look(fleet):
+    fleet.add_repo(files={BACKLOG: "- [ ] A1: One\n- [ ] A2: Two\n"})
+    fleet.add_job(**{"with": {"unless_landed_today": True}})
+    assert fleet.run()["prs_merged"] == 1
+    assert "A2: Two" in fleet.loops("skip", "A2").stdout
+
+
 def test_a_label_is_never_taken_for_the_start_of_an_id():
     known = {"a2c4e6": Known("a2c4e6", "acme/shop", "", "", "B1: Cache the rates")}
     words = ("A2", "", "a2c4", "b1", "cache  the rates", "cache")

@@ -1,7 +1,7 @@
 """Every task that the owner could mean, whether or not it has ever run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
@@ -14,6 +14,7 @@ from loop_engine.sources import has_source, source_named
 from loop_engine.sources.source import Scene
 
 SHORTEST_PREFIX = 4  # or the label A2 would be the start of an id
+_PASSING_OVER = ("unless_landed_today", "order")  # options by which a source leaves repos unread for now
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ def in_sources(session: Session, control: Control, only: Repo | None) -> dict[st
 
 
 def _tasks_of(session: Session, control: Control, job: Job, only: Repo | None) -> Iterator[Task]:
+    job = replace(job, options={key: value for key, value in job.options.items() if key not in _PASSING_OVER})
     run = unclaimed_run(session, job, control)
     census = _Census(job, run.claim.run, control, run.now, only, Visits(run).visit, session.store.head())
     yield from source_named(job.source).plan(census).tasks
