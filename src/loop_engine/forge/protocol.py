@@ -1,11 +1,24 @@
 """What the engine asks of a forge. Every write is safe to repeat."""
 
+from datetime import datetime
+from pathlib import Path
 from typing import Protocol
 
 from loop_engine.errors import LoopError
 from loop_engine.git import Git
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Demands, Issue, Pull, PullCommit, RepoFacts, Squash, Standing
+from loop_engine.model.hosting import (
+    Check,
+    Checks,
+    Demands,
+    Issue,
+    Pull,
+    PullCommit,
+    RepoFacts,
+    Squash,
+    Standing,
+    WorkflowRun,
+)
 from loop_engine.model.state import Change
 
 
@@ -54,6 +67,12 @@ class Reader(Protocol):
         """None if they cannot be read. `branch` is None for a commit of the default branch."""
 
     def failure_log(self, repo: Repo, check: Check) -> str: ...
+
+    def workflow_runs(self, repo: Repo, workflow: str, count: int) -> list[WorkflowRun]:
+        """The newest first. `workflow` is its file's name."""
+
+    def download_asset(self, repo: Repo, tag: str, name: str, into: Path) -> datetime | None:
+        """Writes a release's asset to the file `into`, and returns when it was uploaded. None if there is none."""
 
     def shown_patch(self, repo: Repo, url: str) -> tuple[str, bytes]:
         """The title and the patch that `show_patch` put there."""

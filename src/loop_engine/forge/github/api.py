@@ -5,7 +5,10 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, Protocol
 
 import requests
@@ -22,6 +25,7 @@ TRIES = 4
 TIMEOUT_SECONDS = 30
 MAX_BODY = 60_000  # of a PR, issue or comment: GitHub takes 65,536 characters
 PAGE_SIZE = 100
+DOWNLOAD_SECONDS = 600
 SECONDS_BETWEEN_WRITES = 1.0  # GitHub's advice against its secondary limit
 
 
@@ -128,6 +132,39 @@ class Api:
             finally:
                 self._last_write = time.monotonic()
 
+    def download(self, path: str, into: Path, size: int) -> None:
+        """Streams exactly `size` bytes to a file."""
+        deadline = time.monotonic() + DOWNLOAD_SECONDS
+        for number in range(1, TRIES + 1):
+            with suppress(requests.RequestException), self._stream(path) as reply, into.open("wb") as file:
+                if 400 <= reply.status_code < 500:
+                    raise _explain("GET", path, Reply(reply.status_code, reply.headers, None))
+                for chunk in reply.iter_content(2**16):
+                    if file.tell() + len(chunk) > size or time.monotonic() > deadline:
+                        break
+                    file.write(chunk)
+                else:
+                    if (reply.status_code, file.tell()) == (200, size):
+                        return
+            if time.monotonic() > deadline:
+                break
+            self._back_off(number)
+        into.unlink(missing_ok=True)
+        raise UnclearError("The download broke off, or had another size than GitHub said. The next run will try again.")
+
+    def _stream(self, path: str) -> requests.Response:
+        """GitHub sends the bytes, or a signed link that must not be sent our token."""
+        headers = self._headers("application/octet-stream", _owner_in(path))
+        get = partial(requests.get, stream=True, timeout=TIMEOUT_SECONDS, auth=lambda request: request)  # no .netrc
+        reply = get(self.host.api + path, headers=headers, allow_redirects=False)
+        if not reply.is_redirect:
+            return reply
+        reply.close()
+        return get(reply.headers["location"])
+
+    def _headers(self, accept: str, owner: str) -> dict[str, str]:
+        return {"Accept": accept} | ({"Authorization": f"Bearer {self.login.token(owner)}"} if self.login else {})
+
     def _back_off(self, number: int) -> None:
         time.sleep(2 ** (number - 1) * self._pace)
 
@@ -151,9 +188,7 @@ class Api:
                 return reply
 
     def _once(self, verb: str, path: str, body: Any, query: Mapping[str, Any] | None, owner: str) -> Reply:
-        headers = {"Accept": "application/vnd.github+json"}
-        if self.login:
-            headers["Authorization"] = f"Bearer {self.login.token(owner)}"
+        headers = self._headers("application/vnd.github+json", owner)
         try:
             status, answer_headers, text = self._requester.requestJson(verb, path, dict(query or {}), headers, body)
         except requests.RequestException as error:
@@ -194,7 +229,7 @@ _PERMISSIONS = {
     r"/status(es)?$": "Commit statuses",
     r"/actions/secrets": "Secrets",
     r"/actions/": "Actions",
-    r"/merge(-async)?$|/contents/|/git/": "Contents",
+    r"/merge(-async)?$|/contents/|/git/|/releases/": "Contents",
     r"/pulls|/issues/": "Pull requests",
     r"/issues$": "Issues",
     r"/repos$": "Administration",

@@ -6,11 +6,12 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from loop_engine.forge.github import patches, runs
+from loop_engine.forge.github import patches, releases, runs
 from loop_engine.forge.github.api import MAX_BODY, TRIES, Api, GitHubError, RateLimitError, UnclearError
 from loop_engine.forge.github.checks import read_checks
 from loop_engine.forge.github.demands import RepoDemands
@@ -19,7 +20,18 @@ from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
 from loop_engine.git import Git, complaint
 from loop_engine.model.config import Repo
-from loop_engine.model.hosting import Check, Checks, Demands, Issue, Pull, PullCommit, RepoFacts, Squash, Standing
+from loop_engine.model.hosting import (
+    Check,
+    Checks,
+    Demands,
+    Issue,
+    Pull,
+    PullCommit,
+    RepoFacts,
+    Squash,
+    Standing,
+    WorkflowRun,
+)
 from loop_engine.model.state import Change
 
 _FINAL_REFUSAL = re.compile(r"rejected|refusing to allow|denied|error: 40[34]|not found", re.IGNORECASE)
@@ -122,6 +134,16 @@ class GitHubForge:
 
     def failure_log(self, repo: Repo, check: Check) -> str:
         return runs.failure_log(self.api, self._name(repo), check)
+
+    def workflow_runs(self, repo: Repo, workflow: str, count: int) -> list[WorkflowRun]:
+        found = self.api.find(f"{self._path(repo)}/actions/workflows/{quote(workflow)}/runs", per_page=count)
+        return [
+            WorkflowRun(datetime.fromisoformat(each["created_at"]), each["conclusion"], each["html_url"])
+            for each in (found["workflow_runs"] if found else ())
+        ]
+
+    def download_asset(self, repo: Repo, tag: str, name: str, into: Path) -> datetime | None:
+        return releases.download_asset(self.api, self._name(repo), tag, name, into)
 
     def checks(self, repo: Repo, branch: str | None, head: str, base: str) -> Checks | None:
         return read_checks(self.api, self._name(repo), head)
