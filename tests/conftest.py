@@ -15,6 +15,13 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 settings.register_profile("steady", derandomize=True, deadline=None, database=None)
 settings.load_profile("steady")
 
+LONG = ("test_workflows.py::", "fresh_install", "a_run_killed", "pip_install", "40_writers")
+
+
+def pytest_collection_modifyitems(items):
+    """A long test that started last would leave the other cores idle."""
+    items.sort(key=lambda item: "weakening" in item.path.parts or not any(part in item.nodeid for part in LONG))
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _plain_git():

@@ -58,13 +58,13 @@ def test_the_demo_works_from_a_fresh_install(tmp_path, source):
 
     loops, pip = tmp_path / "clone/scripts/loops", (tmp_path / "venv/bin/python", "-m", "pip")
     if source != "script":
-        run(sys.executable, "-m", "venv", "venv")
+        # pip is tried with the wheel, so the other may go the quick way.
+        uv = source == "git" and shutil.which("uv")
+        run(sys.executable, "-m", "venv", "venv", *(["--without-pip"] if uv else []))
         if source == "wheel":
             run(*pip, "wheel", "--no-deps", "./clone")
         run(
-            *pip,
-            "install",
-            "--no-compile",
+            *(uv, "pip", "install", "--python", pip[0]) if uv else (*pip, "install", "--no-compile"),
             *tmp_path.glob("*.whl") if source == "wheel" else [f"git+file://{tmp_path}/clone"],
         )
         shutil.rmtree(tmp_path / "clone")
