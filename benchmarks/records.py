@@ -35,7 +35,7 @@ def make_control_repo(folder: Path, count: int, sparse: bool) -> None:
     git.run("init", "--quiet", "--initial-branch=main")
     git.run("fast-import", "--quiet", stdin=stream.encode())
     if sparse:
-        git.run("sparse-checkout", "set", "--no-cone", "/*", "!/runs/")
+        git.run("sparse-checkout", "set", "--cone", "--sparse-index", "prompts")
     git.run("checkout", "--quiet", "main")
 
 
