@@ -189,10 +189,11 @@ def adding(path):
 def test_a_forged_result_gets_no_merge(fleet, patch, forgery, code):
     shop = fleet.add_repo()
     fleet.add_job(allow_paths=["*.txt"])
-    green = Attempt("a", Usage(1), 1, checks=(CommandRun("verify", "sh check.sh", 0, 1),))
+    digest = hashlib.sha256(patch.encode()).hexdigest()
+    green = Attempt("a", Usage(1), 1, checks=(CommandRun("verify", "sh check.sh", 0, 1),), patch=digest)
     with planned(fleet) as (run, handoff):
         task = run.assignments[0].task.id
-        result = Result(task, "done", patch=hashlib.sha256(patch.encode()).hexdigest(), attempts=(green,))
+        result = Result(task, "done", patch=digest, attempts=(green,))
         handoff.write_result(replace(result, **forgery), patch.encode())
         for path in handoff.folder.glob("results/another.*"):
             path.rename(path.with_name(path.name.replace("another", task)))
