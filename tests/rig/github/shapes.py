@@ -76,6 +76,7 @@ class Shapes:
             "body": issue.body,
             "state": issue.state,
             "state_reason": issue.state_reason,
+            "author_association": issue.association,
             "user": self.user(issue.author),
             "labels": self.labels(issue),
             "assignees": [self.user(login) for login in issue.assignees],

@@ -41,6 +41,7 @@ class Issue:
     id: int = field(default_factory=next_id)
     created_at: datetime = field(default_factory=now)
     closed_at: datetime | None = None
+    association: str = "OWNER"
 
     def close(self):
         self.state, self.closed_at = "closed", now()
