@@ -82,7 +82,9 @@ def test_labelled_issues_are_a_backlog_from_trusted_authors_only(fleet, hub):
 
 
 def test_heartbeat_takes_the_stalest_repo_that_is_not_stuck_and_rests_once_something_has_landed(fleet, monkeypatch):
-    for year, (name, files) in enumerate({"stuck": {}, "empty": {BACKLOG: None}, "stale": {}, "fresh": {}}.items(), 2020):
+    for year, (name, files) in enumerate(
+        {"stuck": {}, "empty": {BACKLOG: None}, "stale": {}, "fresh": {}}.items(), 2020
+    ):
         monkeypatch.setenv("GIT_COMMITTER_DATE", f"{year}-01-01T00:00:00Z")
         fleet.add_repo(name, {BACKLOG: THREE} | files)
     fleet.repos.reverse()
@@ -91,7 +93,11 @@ def test_heartbeat_takes_the_stalest_repo_that_is_not_stuck_and_rests_once_somet
     add_shipped(fleet, "heartbeat", timezone="Asia/Tokyo")
     assert outcomes(fleet.run(job="heartbeat", now="2026-10-20T02:00Z")) == [("stale", "merged")]
     quiet = fleet.run(job="heartbeat", now="2026-10-20T14:00Z")
-    assert (quiet["status"], quiet["usage"]["agent_calls"], "landed there today" in quiet["summary"]) == ("skipped", 0, True)
+    assert (quiet["status"], quiet["usage"]["agent_calls"], "landed there today" in quiet["summary"]) == (
+        "skipped",
+        0,
+        True,
+    )
     assert outcomes(fleet.run(job="heartbeat", now="2026-10-20T15:30Z")) == [("fresh", "merged")]
     assert fleet.state["rotation_cursor"] == 0
 
