@@ -29,7 +29,7 @@ def render_calendar(schedule: Schedule, control_repo: str | None) -> bytes:
 
 def _calendar(schedule: Schedule, control_repo: str | None, most: int) -> Calendar:
     owner, name = (control_repo or _UNKNOWN_REPO).split("/")
-    domain, start = f"{name}.{owner.lower()}", schedule.calendar_start
+    domain, start = schedule.calendar_domain or f"{name}.{owner.lower()}", schedule.calendar_start
     jobs = [job for job in schedule.loops if has_slots(job) and job.in_calendar]
     zones = sorted({job.timezone for job in jobs})
     calendar = Calendar()

@@ -276,6 +276,7 @@ class Schedule:
     timezone_default: str = "UTC"
     calendar_start: date = date(2026, 1, 1)
     control_repo: str | None = None
+    calendar_domain: str | None = None
 
     def find(self, name: str) -> Job | None:
         return next((job for job in self.loops if job.name == name.strip().lower()), None)

@@ -139,7 +139,7 @@ class Advance:
 
 @dataclass(frozen=True)
 class Adopt:
-    """Take on a bot's PR, at this head."""
+    """Take on a PR of a bot or of version 2's agent, at this head."""
 
     change: Change
 

@@ -54,6 +54,7 @@ class Change:
     major: bool = False  # a bot's, to a new major version
     repairs: bool = False  # it is to mend the default branch, so it does not wait for that
     replaces: str | None = None  # the task of a bot's change that it has, with a fix
+    inherited: tuple[str, ...] = ()  # the commits of version 2's agent, if that opened it; the last was its head
     owners_to_merge: bool = False
     approved: bool = False  # the owner approved its edits under .github/
     number: int | None = None

@@ -54,6 +54,8 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
         existing = run.control.state.changes.get(task.change or "")
         if existing is None or existing.head not in (task.base, commit):
             return []
+        if existing.inherited:  # the state may not hold its branch's name
+            existing = replace(existing, branch=run.session.forge(repo).pull(repo, existing).branch)
         return effects.advancing(repo, existing, commit, task.id, evidence, approved=approved)
     change = Change(
         task=task.id,

@@ -43,6 +43,7 @@ def next_step(run: Run, repo: Repo, task: str) -> Step:
             return Step()
     change, pull = _agree_on_head(run, repo, change, pull)
     if pull.state != "open":
+        change = replace(change, branch=pull.branch) if change.inherited else change
         replaced = run.control.state.changes.get(change.replaces or "")
         to_close = replaced if replaced and is_untouched(forge, repo, replaced) else None
         return Step(list(settling.ending(repo, change, pull, to_close, run.now)))

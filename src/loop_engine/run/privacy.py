@@ -36,6 +36,6 @@ def without_free_text(value: T) -> T:
     fields: dict[str, Any] = {
         name: (item and "") if name in FREE_TEXT else without_free_text(item) for name, item in vars(value).items()
     }
-    if isinstance(value, Push) or (isinstance(value, Change) and value.kind == "bot"):
-        fields["branch"] = "withheld"  # a bot names its branch after the dependency
+    if isinstance(value, Push) or (isinstance(value, Change) and (value.kind == "bot" or value.inherited)):
+        fields["branch"] = "withheld"  # others name a branch after what it holds
     return dataclasses.replace(value, **fields)

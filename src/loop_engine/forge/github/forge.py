@@ -297,8 +297,9 @@ class GitHubForge:
 
 def _pull(found: Any) -> Pull:
     pull = Pull("open", found["head"]["sha"], found["html_url"], found["title"], found["number"], mergeable=None)
+    pull = replace(pull, branch=found["head"]["ref"])
     if found["state"] == "open":
-        return replace(pull, branch=found["head"]["ref"], base=found["base"]["ref"])
+        return replace(pull, base=found["base"]["ref"])
     return (
         replace(pull, state="merged", merge_commit=found["merge_commit_sha"])
         if found["merged_at"]
