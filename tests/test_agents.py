@@ -19,6 +19,7 @@ DONE = {"text": "Done."}
 # What CLIs like to expand, in more text than an argument can hold.
 PROMPT = "Renew the value.\n@@ -1 +1 @@\n+@pytest.fixture\n+mail a@b.c $HOME {env:HOME} `id` ü\n" + "Filler.\n" * 17_000
 PRICES = {"input": 2, "output": 10, "cached": 1}
+ELSEWHERE = {"endpoint": "$MODEL_URL", "secret": "OWN_KEY"}
 CLAUDE = SCRIPTED["claude"]
 
 
@@ -28,7 +29,7 @@ def path_with(fleet, name):
 
 @pytest.fixture
 def one_call(fleet, bwrap):
-    def run(name, steps, agent=None, secret=None, **request):
+    def run(name, steps, agent=None, secret=None, confined=True, **request):
         cli, room = CLIS[name], fleet.root / "room"
         rig = SCRIPTED.get(name)
         files = {"value.txt": "old\n", "evidence.txt": "Only in the checkout\n", ".env": "PLANTED_VARIABLE=1\n"} | (
@@ -37,11 +38,11 @@ def one_call(fleet, bwrap):
         checkout = Repo.create(room / "repo", files, bare=False)
         write_files(room / "home", {".env": "PLANTED_VARIABLE=1\n"} | (rig.IN_HOME if rig else {}))
         secret = secret or cli.secrets[0]
-        elsewhere = {} if cli.endpoint_variable else {"endpoint": "$MODEL_URL/v1", "secret": secret}
         repo_env = dict.fromkeys(filter(None, (*cli.secrets, cli.endpoint_variable)), "from-the-repo")
         order = {
-            "agent": {"name": name, "cli": name} | elsewhere | (agent or {}),
+            "agent": {"name": name, "cli": name} | (agent or {}),
             "room": str(room),
+            "confined": confined,
             "request": {"prompt": PROMPT, "seconds": 240, "env": repo_env | {"REPO_VARIABLE": "1"}} | request,
         }
         write_files(fleet.root, {"order.json": order})
@@ -91,15 +92,21 @@ def test_it_builds_without_the_key_or_anything_planted_for_it(one_call, name):
 
 
 @pytest.mark.parametrize("name", SCRIPTED)
-def test_it_judges_by_reading_and_cannot_write(one_call, name):
+def test_it_judges_on_another_endpoint_by_reading_and_cannot_write(one_call, name):
     cli, verdict = SCRIPTED[name], 'Sound.\n{"verdict": "pass", "reasons": []}'
     # Where the CLI has no need of a shell, its own rules must refuse one: the home is not a read-only mount.
     targets = "made.txt" if getattr(cli, "READS_BY_SHELL", False) else f"made.txt ~/{MARK}"
     tries = [*cli.edit(VALUE, "old", "new"), *cli.shell(f"touch {targets}")]
     steps = [*cli.read("/sandbox/repo/evidence.txt"), *cli.read(VALUE), *tries, {"text": verdict}]
-    done = one_call(name, steps, read_only=True)
+    done = one_call(name, steps, ELSEWHERE, secret="OWN_KEY", read_only=True)
     assert_kept_the_contract(done, verdict)
     assert ("Only in the checkout" in done.heard, done.changes) == (True, [])
+
+
+def test_without_our_sandbox_a_codex_judge_is_held_by_its_own(one_call):
+    steps = [*SCRIPTED["codex"].shell("cat evidence.txt; touch made.txt"), DONE]
+    done = one_call("codex", steps, confined=False, read_only=True)
+    assert ("Only in the checkout" in done.heard, KEY in done.heard, done.changes) == (True, False, [])
 
 
 def test_a_text_only_cli_judges_from_the_prompt(one_call):
