@@ -192,7 +192,7 @@ def test_it_works_in_the_three_phases_of_a_workflow_without_being_installed_agai
     shop = fleet.add_repo()
     fleet.add_job(agent="claude")
     fleet.env |= {"LOOPS_JOB": "polish", "LOOPS_HANDOFF": str(fleet.root / "handoff"), "LOOPS_TASK": "1"}
-    fleet.env |= {"LOOPS_AGENT_PACKAGES": CLIS["claude"].package, "LOOPS_HANDOFF_KEY": "a key that seals it"}
+    fleet.env |= {"LOOPS_HANDOFF_KEY": "a key that seals it"}
     fleet.loops("phase", "plan")
     done = with_claude([*CLAUDE.shell("env | cut -d= -f1 > names.txt"), DONE], "phase", "work")
     assert (done.returncode, "installing" in done.stderr) == (0, False)

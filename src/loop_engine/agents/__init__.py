@@ -12,7 +12,7 @@ from loop_engine.agents.choosing import (
     secrets_in,
     why_unknown,
 )
-from loop_engine.agents.older import CLIS
+from loop_engine.agents.table import CLIS
 
 __all__ = [
     "BUILT_IN",
