@@ -6,7 +6,7 @@ from datetime import datetime
 
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import Check, Squash
-from loop_engine.model.state import Approval, Change, Event, Evidence, Landed, Need, Seen, Skipped
+from loop_engine.model.state import Approval, Change, Event, Evidence, Intent, Landed, Need, Seen, Skipped
 
 # Outward: these reach a target.
 
@@ -116,6 +116,22 @@ class CreateRepo:
     branch: str
 
 
+@dataclass(frozen=True)
+class Reconcile:
+    """If the job's intended repo has its first commit, do `then` and end the intent. If another's, only end it."""
+
+    repo: Repo
+    then: tuple["Inward", ...]
+
+
+@dataclass(frozen=True)
+class CheckSeal:
+    """Keep the needs-you item `key` open for as long as a repo that is yet to be made would travel unsealed."""
+
+    repo: Repo
+    key: str
+
+
 # Inward: these are commits to the control repo.
 
 
@@ -202,6 +218,27 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class Intend:
+    job: str
+    intent: Intent | None
+
+
+@dataclass(frozen=True)
+class Register:
+    """Add a private repo to the registry and the rotation."""
+
+    repo: Repo
+    created_by: str
+
+
+@dataclass(frozen=True)
+class OweSlot:
+    """The run's slot is tried once more, unless this was that try."""
+
+    job: str
+
+
+@dataclass(frozen=True)
 class Rest:
     """Start no task on an account until its quota is back."""
 
@@ -224,6 +261,7 @@ class WriteReport:
     path: str
     text: str
     repo: str | None = None  # the target that it quotes
+    bare: str = ""  # the part that quotes nothing, which stands where the rest is withheld
 
 
 Outward = (
@@ -240,6 +278,8 @@ Outward = (
     | Dispatch
     | ShowPatch
     | CreateRepo
+    | Reconcile
+    | CheckSeal
 )
 Inward = (
     Track
@@ -254,6 +294,9 @@ Inward = (
     | AwaitApproval
     | MoveCursor
     | Mark
+    | Intend
+    | Register
+    | OweSlot
     | Rest
     | Raise
     | Clear
@@ -306,6 +349,6 @@ def outline(effect: Effect) -> dict[str, str]:
                 shown |= {"key": value.key, "text": value.text}
             case Event():
                 shown |= {"event": value.kind, "repo": value.repo or ""}
-            case str() | int() if name not in ("body", "text"):
+            case str() | int() if name not in ("body", "text", "bare"):
                 shown[name] = str(value)
     return shown

@@ -173,6 +173,20 @@ class Seen:
 
 
 @dataclass(frozen=True)
+class Intent:
+    """A repo that a job is making. It is written down first, so that no crash can lead to a second."""
+
+    owner: str
+    name: str
+    commit: str  # its first
+    path: str | None = None
+
+    @property
+    def repo(self) -> Repo:
+        return Repo(self.owner, self.name, self.path)
+
+
+@dataclass(frozen=True)
 class Grant:
     """A right that a job has for a while, beside its standing ones. The right to merge includes that to write."""
 
@@ -233,6 +247,7 @@ class JobState:
     same_errors: int = 0
     stalled_runs: int = 0
     seen: dict[str, Seen] = field(default_factory=dict)  # by a key of the source's choosing
+    intent: Intent | None = None
 
     @property
     def is_paused(self) -> bool:

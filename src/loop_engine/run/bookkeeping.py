@@ -9,9 +9,13 @@ from typing import assert_never
 from loop_engine.errors import LoopError
 from loop_engine.gate.settling import red_branch_need
 from loop_engine.model import effects
+from loop_engine.model.config import ORDINARY_LANE
 from loop_engine.model.effects import Inward
 from loop_engine.model.state import Change, Claim, Event, JobState, Landed, Need, Seen, State
+from loop_engine.store.document import parse, render
 from loop_engine.store.draft import Draft
+from loop_engine.store.files import REGISTRY
+from loop_engine.store.loading import load
 
 REPORT_FOLDERS = ("reports", "findings", "experiments")
 
@@ -49,6 +53,14 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
             _move_cursor(effect, state)
         case effects.Mark(job, key, seen):
             _put(state.loops.setdefault(job, JobState()).seen, key, seen)
+        case effects.Intend(job, intent):
+            state.loops[job].intent = intent
+        case effects.Register():
+            _register(effect, draft)
+        case effects.OweSlot(job):
+            state.loops[job].retry_slot = (
+                state.loops[job].retry_slot if claim.is_retry or not claim.slot else claim.slot
+            )
         case effects.Rest(account, until):
             state.rests[account] = until
         case effects.Raise(need):
@@ -107,6 +119,20 @@ def _move_cursor(move: effects.MoveCursor, state: State) -> None:
         state.rotation_cursor = move.new if state.rotation_cursor == move.old else state.rotation_cursor
     elif (state.job(move.job).cursor or 0) == move.old:
         state.loops.setdefault(move.job, JobState()).cursor = move.new
+
+
+def _register(effect: effects.Register, draft: Draft) -> None:
+    repo, known = effect.repo, load(draft.files).registry
+    if known.find(repo.key):
+        return
+    registry = parse(REGISTRY, draft.files.read(REGISTRY) or b"").value
+    entry = {"name": repo.name, "owner": repo.owner} | ({"path": repo.path} if repo.path else {})
+    # Version 2's schema requires the keys that are our defaults.
+    usual = {"visibility": "private", "in_rotation": True, "role": "rotation", "worked_by": ORDINARY_LANE}
+    registry["repos"].append(entry | usual | {"created_by": effect.created_by})
+    if known.rotation:
+        registry["rotation"]["order"].append(repo.full_name if known.named(repo.name) else repo.name)
+    draft.put(REGISTRY, render(registry))
 
 
 def _raise(need: Need, state: State, claim: Claim, now: datetime) -> None:

@@ -9,13 +9,12 @@ from loop_engine.model import effects
 from loop_engine.model.config import Job
 from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result
-from loop_engine.model.state import Change, Event, Evidence, Outcome
+from loop_engine.model.state import Change, Event, Evidence, Intent, Outcome
 from loop_engine.model.task import Task
 from loop_engine.run.claim import Run
 from loop_engine.run.facts import OWN_COMMIT, with_edits
 from loop_engine.run.wording import branch_name, pull_body, title_of
-
-NEW_REPO_BRANCH = "main"
+from loop_engine.sources.source import NEW_REPO_BRANCH
 
 
 def evidence_of(job: Job, task: Task, result: Result) -> Evidence:
@@ -48,8 +47,12 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
     if approved and (approval := run.control.state.approvals.get(task.id)):
         evidence = replace(evidence, judged=approval.judged, figures=approval.figures)
     if task.lands == "new-repo":
-        created = effects.Note(Event("created", repo.key, task.id))
-        return [effects.CreateRepo(repo, NEW_REPO_BRANCH), effects.Push(repo, NEW_REPO_BRANCH, commit), created]
+        return [
+            effects.Intend(run.job.name, Intent(repo.owner, repo.name, commit, repo.path)),
+            effects.CreateRepo(repo, NEW_REPO_BRANCH),
+            effects.Push(repo, NEW_REPO_BRANCH, commit),
+            effects.Note(Event("created", repo.key, task.id)),
+        ]
     if task.lands == "existing-change":
         existing = run.control.state.changes.get(task.change or "")
         if existing is None or existing.head not in (task.base, commit):

@@ -51,7 +51,7 @@ def objections(
     # The engine's own files may quote an agent.
     whole = read_diff(git, git.tree_of(task.base), applied.tree) if task.writes else diff
     reasons = [*unpushable(whole, secrets_in(os.environ))]
-    if result.patch or not task.writes:
+    if result.patch or not task.writes or task.lands == "new-repo":
         reasons += [
             *refusals(task, policy.allow_for(task), diff.paths),
             *applied.start.unresolved(git, applied.tree),

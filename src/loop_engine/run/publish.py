@@ -22,6 +22,7 @@ from loop_engine.model.task import Assignment
 from loop_engine.run.claim import HaltedError, Run
 from loop_engine.run.delivery import delivering, evidence_of
 from loop_engine.run.distrust import Applied, BadPatchError, objections
+from loop_engine.run.founding import Founding
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.perform import perform
 from loop_engine.run.recording import NOBODYS_FAULT, end_run
@@ -111,7 +112,7 @@ class _Publication:
         except (ForgeError, GitError) as error:
             self._run.fail(self._repo, error)
             self.ending = "waiting" if self._event("opened") else "lost", (Reason("forge-error", str(error)),)
-            if isinstance(error, ForgeError) and self.ending[0] == "lost":
+            if isinstance(error, ForgeError) and self.ending[0] == "lost" and self._task.lands != "new-repo":
                 text = self._run.session.words_for(self._repo, error)
                 need = Need(f"unwritable:{self._repo.key}", "repo-unwritable", text, self._repo.key)
                 perform(self._run, [effects.Raise(need)])
@@ -163,7 +164,12 @@ class _Publication:
             return "delivered", ()
         if not any(event.task == task.id for event in self._run.claim.events) and (stopped := self._send()):
             return stopped
-        return ("delivered", ()) if task.lands == "new-repo" else self._settle()
+        if task.lands != "new-repo":
+            return self._settle()
+        if created := self._event("created"):
+            self._repo = self._founding.home_called(created.repo) or self._repo
+            self._task = replace(task, repo=self._repo)
+        return "delivered", ()
 
     def _settle(self) -> Fate:
         settle(self._run, self._repo, self._change_id)
@@ -192,6 +198,10 @@ class _Publication:
         git = session.forge(self._repo).mirror(self._repo) if self._task.base else session.blank_mirror(self._repo)
         return Applied.of(git, self._task, self._patch)
 
+    @cached_property
+    def _founding(self) -> Founding:
+        return Founding(self._run, self._source, self._task, self._result, self._patch, self._applied.diff)
+
     def _send(self) -> Fate | None:
         """Push the patch, or say why not."""
         run, task, result = self._run, self._task, self._result
@@ -210,6 +220,9 @@ class _Publication:
             return "refused", (self._rejection,)
         if task.lands == "new-repo" and (unapproved or evidence.judged == "void"):
             return "refused", unapproved or (result.reason or Reason("not-judged", "No judge has passed it."),)
+        if task.lands == "new-repo":
+            refusal = self._founding.deliver()
+            return ("refused", (refusal,)) if refusal else None
         if unapproved:
             approval = Approval.of(task, run.job.name, evidence)
             shown = effects.ShowPatch(self._repo, title_of(task), self._patch, task.id, approval)
@@ -228,7 +241,9 @@ class _Publication:
         """The skip list and the needs-you items that follow from how the task ended."""
         result, key = self._result, self._repo.key
         unfit, no_agent = f"unfit:{key}", f"agent:{self._run.job.name}"
-        if outcome in ("failed", "refused") and reasons and reasons[0].code != "closed" and not self._event("closed"):
+        if self._task.lands == "new-repo":  # it has no list to be skipped in
+            yield from self._founding.ended() if self._event("created") else ()
+        elif outcome in ("failed", "refused") and reasons and reasons[0].code != "closed" and not self._event("closed"):
             yield self._skip(reasons[0])
         if result.outcome == "blocked" and result.reason:
             red = first_failure(result.baseline)

@@ -19,6 +19,13 @@ from loop_engine.model.result import Result
 from loop_engine.model.task import Task
 from loop_engine.store.files import Files
 
+NEW_REPO_BRANCH = "main"
+
+
+def new_repo_need(job: str) -> str:
+    """The key of the needs-you item for a repo that the job could not make."""
+    return f"new-repo:{job}"
+
 
 @dataclass(frozen=True)
 class Target:
@@ -84,7 +91,7 @@ class Ending:
 
 @dataclass(frozen=True)
 class Source:
-    """All but `plan` serve publish. `check` and `finish` are pure."""
+    """All but `plan` serve publish, and of those only `sequel` reads anything."""
 
     plan: Callable[[Scene], Proposal]
     check: Callable[[Task, Diff], Iterable[Reason]] = lambda task, diff: ()
@@ -92,3 +99,6 @@ class Source:
     # For a task that is done and left no patch: the same task as one that the engine carries out, with `writes`.
     # It may read the target, which can have moved on.
     sequel: Callable[[Task, Result, Target], Task | None] = lambda task, result, target: None
+    # For a new repo: each repo that it may become, best first, and the engine's files that go on top of the patch.
+    homes: Callable[[Task, Diff], Iterable[Repo]] = lambda task, diff: (task.repo,)
+    boilerplate: Callable[[Task, Diff], Mapping[str, bytes]] = lambda task, diff: {}
