@@ -1,11 +1,26 @@
 """What the frame, inspect and judge steps found, as Markdown for a PR or a report."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from loop_engine.model.markdown import fenced, inert
 from loop_engine.model.result import Finding, Frame, Judgement, Result
 
+PROVISIONAL_TITLE = "provisional_title"  # in a task's memo: what it does is known only from its result
+
 _BEFORE = {True: "passed before", False: "failed before", None: ""}
+
+
+def headline(result: Result) -> str | None:
+    """What the work does, in an agent's words: the frozen goal, else the builder's account, else the first finding."""
+    findings = result.inspection.findings if result.inspection else ()
+    said = (result.text.splitlines() + [each.title for each in findings[:1]]) if result.patch else []
+    for line in [result.frame.text] if result.frame else said:
+        sentence = re.split(r"(?<=\w\w[.!?])\s+(?=[A-Z])", " ".join(line.split()))[0].strip("#*->:. ")
+        # Shorter is a heading or a "Done", and a bracket starts the JSON at the end of an answer.
+        if result.frame or (len(sentence.split()) > 2 and not sentence.startswith(("{", "[", '"', "```"))):
+            return sentence or None
+    return None
 
 
 def sections_of(result: Result) -> Iterator[tuple[str, str]]:

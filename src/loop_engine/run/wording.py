@@ -4,12 +4,26 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 
 from loop_engine.model.markdown import fenced, inert
 from loop_engine.model.result import Result
 from loop_engine.model.state import Change, Claim
 from loop_engine.model.task import Task, fingerprint
-from loop_engine.model.telling import sections_of
+from loop_engine.model.telling import PROVISIONAL_TITLE, headline, sections_of
+
+# In a commit message GitHub obeys these: one closes an issue, the others keep CI from starting.
+_CLOSING = re.compile(r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)[:\s]+(?=\S*#\d|gh-\d|https?://)")
+_SQUARE = str.maketrans("[]", "()")
+
+
+def titled(task: Task, result: Result) -> Task:
+    """A task that left the choice of work to the agent is named after what was done."""
+    line = headline(result) if task.memo.get(PROVISIONAL_TITLE) else None
+    if line is None:
+        return task
+    printable = "".join(letter if letter.isprintable() else " " for letter in line)
+    return replace(task, title=_CLOSING.sub(r"\1, see ", printable).translate(_SQUARE))
 
 
 def branch_name(template: str, task: Task, job: str, claim: Claim, *, secret: bool) -> str:
