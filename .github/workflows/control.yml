@@ -89,3 +89,5 @@ jobs:
           LOOPS_APP_ID: ${{ secrets.LOOPS_APP_ID }}
           LOOPS_APP_KEY: ${{ secrets.LOOPS_APP_KEY }}
           LOOPS_HANDOFF_KEY: ${{ secrets.LOOPS_HANDOFF_KEY }}
+          LOOPS_NOTIFY: ${{ secrets.LOOPS_NOTIFY }}
+          LOOPS_PING_URL: ${{ secrets.LOOPS_PING_URL }}

@@ -37,6 +37,8 @@ jobs:
           LOOPS_APP_ID: ${{ secrets.LOOPS_APP_ID }}
           LOOPS_APP_KEY: ${{ secrets.LOOPS_APP_KEY }}
           LOOPS_HANDOFF_KEY: ${{ secrets.LOOPS_HANDOFF_KEY }}
+          LOOPS_NOTIFY: ${{ secrets.LOOPS_NOTIFY }}
+          LOOPS_PING_URL: ${{ secrets.LOOPS_PING_URL }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           CLAUDE_CODE_OAUTH_TOKEN: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
           ANTHROPIC_AUTH_TOKEN: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
@@ -75,6 +77,8 @@ jobs:
           app-id: ${{ secrets.LOOPS_APP_ID }}
           app-key: ${{ secrets.LOOPS_APP_KEY }}
           handoff-key: ${{ secrets.LOOPS_HANDOFF_KEY }}
+          notify: ${{ secrets.LOOPS_NOTIFY }}
+          ping-url: ${{ secrets.LOOPS_PING_URL }}
 
   # Repo code runs here, so this job holds nothing that can write to GitHub.
   work:

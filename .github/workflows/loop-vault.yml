@@ -12,6 +12,10 @@ on:
         description: Show what would be done, and do nothing
         type: boolean
         default: false
+      catch_up:
+        description: Run the slot that is due, if one is, as the schedule would
+        type: boolean
+        default: false
 
 permissions: {}
 
@@ -24,7 +28,9 @@ jobs:
     runs-on: "ubuntu-24.04"
     timeout-minutes: 45
     permissions:
+      actions: write # to finish a dead run, and start an overdue one
       contents: write # the state
+      issues: write # alerts
     outputs:
       run: ${{ steps.plan.outputs.run }}
       tasks: ${{ steps.plan.outputs.tasks }}
@@ -40,6 +46,7 @@ jobs:
           phase: plan
           repo: ${{ inputs.repo }}
           dry-run: ${{ inputs.dry_run }}
+          catch-up: ${{ inputs.catch_up }}
           keys: >-
             ${{ secrets.ANTHROPIC_API_KEY != '' && 'ANTHROPIC_API_KEY' || '' }}
             ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN != '' && 'CLAUDE_CODE_OAUTH_TOKEN' || '' }}
@@ -59,6 +66,8 @@ jobs:
           app-id: ${{ secrets.LOOPS_APP_ID }}
           app-key: ${{ secrets.LOOPS_APP_KEY }}
           handoff-key: ${{ secrets.LOOPS_HANDOFF_KEY }}
+          notify: ${{ secrets.LOOPS_NOTIFY }}
+          ping-url: ${{ secrets.LOOPS_PING_URL }}
 
   # Repo code runs here, so this job holds nothing that can write to GitHub.
   work:
@@ -107,6 +116,7 @@ jobs:
     timeout-minutes: 50
     permissions:
       contents: write # the state
+      issues: write # alerts
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -122,3 +132,5 @@ jobs:
           app-id: ${{ secrets.LOOPS_APP_ID }}
           app-key: ${{ secrets.LOOPS_APP_KEY }}
           handoff-key: ${{ secrets.LOOPS_HANDOFF_KEY }}
+          notify: ${{ secrets.LOOPS_NOTIFY }}
+          ping-url: ${{ secrets.LOOPS_PING_URL }}

@@ -12,6 +12,9 @@ inputs:
   dry-run:
     description: For plan, "true" to write nothing
     default: "false"
+  catch-up:
+    description: For plan, "true" to run the slot that is due, if one is
+    default: "false"
   keys:
     description: For plan, the names of the models' secrets that are set
     default: ""
@@ -35,6 +38,12 @@ inputs:
     default: ""
   handoff-key:
     description: The secret LOOPS_HANDOFF_KEY
+    default: ""
+  notify:
+    description: The secret LOOPS_NOTIFY
+    default: ""
+  ping-url:
+    description: The secret LOOPS_PING_URL
     default: ""
   secret-anthropic-api-key:
     description: The secret ANTHROPIC_API_KEY
@@ -123,6 +132,7 @@ runs:
         LOOPS_JOB: "heartbeat"
         LOOPS_REPO: ${{ inputs.repo }}
         LOOPS_DRY_RUN: ${{ inputs.dry-run }}
+        LOOPS_CATCH_UP: ${{ inputs.catch-up }}
         LOOPS_RUN: ${{ inputs.run }}
         LOOPS_TASK: ${{ fromJSON(inputs.task).number }}
         LOOPS_HANDOFF: ${{ runner.temp }}/handoff
@@ -133,6 +143,8 @@ runs:
         LOOPS_APP_ID: ${{ inputs.app-id }}
         LOOPS_APP_KEY: ${{ inputs.app-key }}
         LOOPS_HANDOFF_KEY: ${{ inputs.handoff-key }}
+        LOOPS_NOTIFY: ${{ inputs.notify }}
+        LOOPS_PING_URL: ${{ inputs.ping-url }}
         ANTHROPIC_API_KEY: ${{ inputs.secret-anthropic-api-key }}
         CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.secret-claude-code-oauth-token }}
         ANTHROPIC_AUTH_TOKEN: ${{ inputs.secret-anthropic-auth-token }}

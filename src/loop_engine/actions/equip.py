@@ -60,15 +60,6 @@ def enable_sandbox() -> None:
         log.warning("%s", error)
 
 
-def install_agents(packages: Iterable[str], folder: Path) -> None:
-    """One that fails to install is reported as missing, and the next agent takes over."""
-    for package in (package for package in packages if not _is_on_path(package)):
-        try:
-            _npm(package, folder)
-        except EquipError as error:
-            log.warning("%s", error)
-
-
 def install_clis(agents: Iterable[Agent], folder: Path) -> None:
     """Those that have a key. One that fails to install is reported as missing, and the next agent takes over."""
     models = [agent for agent in agents if agent.uses_model]

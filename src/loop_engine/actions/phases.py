@@ -8,7 +8,6 @@ from datetime import timedelta
 from pathlib import Path
 
 from loop_engine.actions import equip, runner
-from loop_engine.agents import CLIS
 from loop_engine.errors import LoopError
 from loop_engine.model import secrets
 from loop_engine.model.config import REHEARSAL, Job
@@ -108,9 +107,7 @@ def work_phase(folder: Path, handoff: Handoff, number: int, clock: Clock) -> Res
     try:
         if os.environ.get("LOOPS_SETUP_FAILED") == "true":
             raise equip.EquipError('Its Python or Node version cannot be installed. Name another in its "tools".')
-        equip.install_agents(
-            filter(None, (CLIS[agent.cli].PACKAGE for agent in assignment.crew if agent.uses_model)), tools
-        )
+        equip.install_clis(assignment.crew, tools)
         equip.install_tools(assignment.tools, tools)
         sandbox = Sandbox([folder, handoff.folder])
         if sandbox.problem is None:

@@ -20,7 +20,8 @@ class ActionsRun:
         env = os.environ
         number = env.get("GITHUB_RUN_ID", "0")
         url = f"{Host.of(env).server}/{env.get('GITHUB_REPOSITORY')}/actions/runs/{number}"
-        return cls(number, env.get("GITHUB_RUN_ATTEMPT", "1"), env.get("GITHUB_EVENT_NAME") == "schedule", url)
+        is_scheduled = env.get("GITHUB_EVENT_NAME") == "schedule" or env.get("LOOPS_CATCH_UP") == "true"
+        return cls(number, env.get("GITHUB_RUN_ATTEMPT", "1"), is_scheduled, url)
 
     @property
     def holder(self) -> str:

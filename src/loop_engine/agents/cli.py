@@ -95,8 +95,3 @@ class Cli:
     login_hint: str = ""
     install_hint: str = ""  # where there is no package
     no_gateway: str | None = None  # why it cannot work through the gateway, and so is never started
-
-    @property
-    def PACKAGE(self) -> str | None:  # noqa: N802
-        """For the caller of equip.install_agents."""
-        return self.package

@@ -288,6 +288,12 @@ class LocalForge:
     def download_asset(self, repo: Repo, tag: str, name: str, into: Path) -> datetime | None:
         raise ForgeError('A repo on disk has no releases. Give the job a "path" in place of a "release".')
 
+    def ci_minutes(self, repo: Repo, start: datetime, end: datetime) -> int:
+        return 0
+
+    def token_expiry(self) -> datetime | None:
+        return None
+
     def commits(self, repo: Repo, pull: Pull) -> list[PullCommit]:
         return []
 

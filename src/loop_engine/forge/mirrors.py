@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-from loop_engine.git import BRANCHES, TAGS, Git
+from loop_engine.git import Git
 from loop_engine.model.config import Repo
-
-__all__ = ["BRANCHES", "TAGS", "mirror_of"]
 
 
 def mirror_of(repo: Repo, scratch: Path) -> Git:

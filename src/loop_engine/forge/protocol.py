@@ -74,8 +74,22 @@ class Reader(Protocol):
     def download_asset(self, repo: Repo, tag: str, name: str, into: Path) -> datetime | None:
         """Writes a release's asset to the file `into`, and returns when it was uploaded. None if there is none."""
 
+    def ci_minutes(self, repo: Repo, start: datetime, end: datetime) -> int:
+        """Of the runs that our commits set off."""
+
+    def token_expiry(self) -> datetime | None: ...
+
     def shown_patch(self, repo: Repo, url: str) -> tuple[str, bytes]:
         """The title and the patch that `show_patch` put there."""
+
+
+class Home(Protocol):
+    """The control repo's own place on GitHub, as a source may read it."""
+
+    def workflow_states(self) -> dict[str, str]:
+        """By file name, in GitHub's words."""
+
+    def minutes_between(self, start: datetime, end: datetime) -> int: ...
 
 
 class Forge(Reader, Protocol):

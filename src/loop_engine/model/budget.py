@@ -27,3 +27,12 @@ class Spend:
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(*(round(getattr(self, unit) + getattr(other, unit), 6) for unit in UNITS))
+
+
+@dataclass(frozen=True)
+class ActionsMinutes:
+    """Since the watchdog last looked."""
+
+    own: int = 0  # of the control repo's workflows
+    targets: int = 0  # of the CI that our commits set off
+    billed: int = 0  # those of both that ran in private repos

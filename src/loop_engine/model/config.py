@@ -86,7 +86,15 @@ class Job:
 
     @property
     def starts_new_work(self) -> bool:
-        return self.source != "upkeep"
+        return self.source not in ("upkeep", "digest", "watchdog")
+
+    @property
+    def is_watchdog(self) -> bool:
+        return self.source == "watchdog"
+
+    @property
+    def workflow(self) -> str:
+        return f"loop-{self.name}.yml"
 
     @property
     def needs_agent(self) -> bool:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
+from loop_engine.model.alerts import Message
+from loop_engine.model.budget import ActionsMinutes
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import Check, Squash
 from loop_engine.model.state import Approval, Change, Event, Evidence, Intent, Landed, Need, Seen, Skipped
@@ -132,6 +134,21 @@ class CheckSeal:
     key: str
 
 
+# Homeward: these reach the control repo's own workflows.
+
+
+@dataclass(frozen=True)
+class CatchUp:
+    """Start a job's workflow, to run the slot that it owes."""
+
+    workflow: str
+
+
+@dataclass(frozen=True)
+class Enable:
+    workflow: str
+
+
 # Inward: these are commits to the control repo.
 
 
@@ -247,6 +264,18 @@ class Rest:
 
 
 @dataclass(frozen=True)
+class Meter:
+    minutes: ActionsMinutes
+
+
+@dataclass(frozen=True)
+class Announce:
+    """Tell the owner, once for each key."""
+
+    message: Message
+
+
+@dataclass(frozen=True)
 class Raise:
     need: Need
 
@@ -298,11 +327,14 @@ Inward = (
     | Register
     | OweSlot
     | Rest
+    | Meter
+    | Announce
     | Raise
     | Clear
     | WriteReport
 )
-Effect = Outward | Inward
+Homeward = CatchUp | Enable
+Effect = Outward | Homeward | Inward
 
 
 def advancing(

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Literal
 
-from loop_engine.model.budget import Spend
+from loop_engine.model.alerts import Alerts
+from loop_engine.model.budget import ActionsMinutes, Spend
 from loop_engine.model.config import Repo
 from loop_engine.model.reason import Reason
 from loop_engine.model.task import Edit, Landing, Task
@@ -157,11 +158,11 @@ class Need:
 
 @dataclass(frozen=True)
 class Event:
-    kind: Literal["opened", "updated", "merged", "closed", "created", "reported", "cleared"]
+    kind: Literal["opened", "updated", "merged", "closed", "created", "reported", "dispatched", "enabled", "cleared"]
     repo: str | None = None
     task: str | None = None
     url: str | None = None
-    key: str | None = None  # of the cleared needs-you item, or the report's path
+    key: str | None = None  # a needs-you item's, a report's path or a workflow's file
 
 
 @dataclass(frozen=True)
@@ -229,6 +230,7 @@ class Claim:
     halted: bool = False  # the owner stopped it, so it does nothing more even after a resume
     reserved: Spend | None = None  # its tasks' shares of the fleet's budget
     legs: dict[str, int] = field(default_factory=dict)  # tasks that may run at once, by account
+    actions_minutes: ActionsMinutes | None = None
     events: list[Event] = field(default_factory=list)
     raised: list[Need] = field(default_factory=list)
 
@@ -267,6 +269,7 @@ class State:
     grants: list[Grant] = field(default_factory=list)
     rests: dict[str, datetime] = field(default_factory=dict)  # when each account's quota comes back
     spending: Spending = Spending()
+    alerts: Alerts = field(default_factory=Alerts)
 
     def job(self, name: str) -> JobState:
         return self.loops.get(name) or JobState()

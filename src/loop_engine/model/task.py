@@ -9,6 +9,8 @@ from typing import Any, Literal
 from loop_engine.model.budget import Budget
 from loop_engine.model.config import Globs, Prices, Repo, Rubric
 
+OWN_COMMIT = "Loop-Run: "  # a trailer on each commit that we put on a branch
+
 Landing = Literal["new-change", "existing-change", "new-repo", "report"]
 
 

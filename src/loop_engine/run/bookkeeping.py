@@ -63,6 +63,10 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
             )
         case effects.Rest(account, until):
             state.rests[account] = until
+        case effects.Meter(minutes):
+            claim.actions_minutes = minutes
+        case effects.Announce(message):
+            state.alerts.outbox = [*(each for each in state.alerts.outbox if each.key != message.key), message]
         case effects.Raise(need):
             _raise(need, state, claim, now)
         case effects.Clear(key):

@@ -49,7 +49,7 @@ def in_state(control: Control, only: Repo | None) -> dict[str, Known]:
 
 def in_sources(session: Session, control: Control, only: Repo | None) -> dict[str, Known]:
     """This reads the repos."""
-    jobs = (job for job in control.schedule.loops if has_source(job.source))
+    jobs = (job for job in control.schedule.loops if has_source(job.source) and job.needs_agent)
     tasks = (task for job in jobs for task in _tasks_of(session, control, job, only))
     return {task.id: Known(task.id, task.repo.key, task.source, task.revision, task.title) for task in tasks}
 
@@ -57,7 +57,7 @@ def in_sources(session: Session, control: Control, only: Repo | None) -> dict[st
 def _tasks_of(session: Session, control: Control, job: Job, only: Repo | None) -> Iterator[Task]:
     job = replace(job, options={key: value for key, value in job.options.items() if key not in _PASSING_OVER})
     run = unclaimed_run(session, job, control)
-    census = _Census(job, run.claim.run, control, run.now, only, Visits(run).visit, session.store.head())
+    census = _Census(**vars(Visits(run).scene(only)))
     yield from source_named(job.source).plan(census).tasks
     yield from census.seen
 

@@ -13,6 +13,7 @@ from loop_engine.store.repo import Store
 
 if TYPE_CHECKING:
     from loop_engine.forge.github.api import Api
+    from loop_engine.forge.github.home import GitHubHome
 
 
 def _workflow_token() -> str | None:
@@ -46,14 +47,20 @@ def control_api(host: Host) -> "Api":
     return Api(host, TokenLogin(token) if token else login_from(host, os.environ), patience=60)
 
 
-def is_public(store: Store) -> bool:
-    """On disk or on another host it counts as private. If GitHub will not say, it counts as public."""
+def home_of(store: Store) -> "GitHubHome | None":
+    """None on disk or on another host."""
     host = Host.of(os.environ)
-    name = store.remote and host.repo_at(store.git.text("remote", "get-url", store.remote))
-    if not name:
-        return False
+    if not (name := store.remote and host.repo_at(store.git.text("remote", "get-url", store.remote))):
+        return None
+    from loop_engine.forge.github.home import GitHubHome
+
+    return GitHubHome(control_api(host), name, store.branch)
+
+
+def is_public(home: "GitHubHome | None") -> bool:
+    """Off GitHub it counts as private. If GitHub will not say, it counts as public."""
     try:
-        found = control_api(host).find(f"/repos/{name}")
+        found = home.api.find(f"/repos/{home.name}") if home else None
     except ForgeError:
         return True
     return found is not None and not found["private"]

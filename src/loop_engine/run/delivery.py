@@ -10,9 +10,9 @@ from loop_engine.model.config import Job
 from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result
 from loop_engine.model.state import Change, Event, Evidence, Intent, Outcome
-from loop_engine.model.task import Task
+from loop_engine.model.task import OWN_COMMIT, Task
 from loop_engine.run.claim import Run
-from loop_engine.run.facts import OWN_COMMIT, with_edits
+from loop_engine.run.facts import with_edits
 from loop_engine.run.wording import branch_name, pull_body, title_of
 from loop_engine.sources.source import NEW_REPO_BRANCH
 

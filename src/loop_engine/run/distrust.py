@@ -50,7 +50,7 @@ def objections(
     git, diff = applied.git, applied.diff
     # The engine's own files may quote an agent.
     whole = read_diff(git, git.tree_of(task.base), applied.tree) if task.writes else diff
-    reasons = [*unpushable(whole, secrets_in(os.environ))]
+    reasons = [*unpushable(whole, secrets_in(os.environ, agents=assignment.crew))]
     if result.patch or not task.writes or task.lands == "new-repo":
         reasons += [
             *refusals(task, policy.allow_for(task), diff.paths),

@@ -15,9 +15,7 @@ from loop_engine.model.config import Repo
 from loop_engine.model.control import Control
 from loop_engine.model.hosting import Check, Checks, Pull
 from loop_engine.model.state import Change, State
-from loop_engine.model.task import Edit
-
-OWN_COMMIT = "Loop-Run: "  # a trailer on each commit that we put on a branch
+from loop_engine.model.task import OWN_COMMIT, Edit
 
 
 def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pull, now: datetime) -> Facts:

@@ -21,6 +21,7 @@ from loop_engine.run.plan import hand_off, plan
 from loop_engine.run.preflight import obstacles
 from loop_engine.run.publish import publish
 from loop_engine.run.recording import end_run
+from loop_engine.run.remains import remains_of
 from loop_engine.run.session import Session
 from loop_engine.run.watch import watching
 from loop_engine.run.work import work
@@ -105,10 +106,10 @@ def recover(session: Session, control: Control, ended: str | None = None) -> lis
     session.tidy_after_the_dead()
     records = []
     for name, claim in control.state.claims.items():
-        dead = claim.run == ended or claim.expires <= session.clock.now() or session.knows_dead(claim.holder)
-        if dead and (run := take_over(session, name, claim)):
+        handoff = remains_of(session, claim, has_ended=claim.run == ended)
+        if handoff and (run := take_over(session, name, claim)):
             log.info("%s ended without a record; finishing it", claim.run)
-            records.append(_replay(run, session.handoff(claim.run)))
+            records.append(_replay(run, handoff))
     return records
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar, assert_never
 
 from loop_engine.forge.protocol import Forge, ForgeError
 from loop_engine.model import effects
-from loop_engine.model.effects import Effect, Inward, Outward
+from loop_engine.model.effects import Effect, Homeward, Inward, Outward
 from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.state import Claim, Event, Intent, Need
 from loop_engine.run.bookkeeping import apply
@@ -26,12 +26,15 @@ def perform(run: Run, todo: Iterable[Effect]) -> None:
     if run.session.dry:
         run.planned.extend(_sayable(run, effect) for effect in todo)
         return
-    for _, group in groupby(todo, key=lambda effect: isinstance(effect, Outward)):
+    for _, group in groupby(todo, key=lambda effect: isinstance(effect, Outward | Homeward)):
         inward = []
         for effect in group:
             if isinstance(effect, Outward):
                 run.refresh()
                 _commit(run, _act(run, effect))
+            elif isinstance(effect, Homeward):
+                run.refresh()
+                _commit(run, _act_at_home(run, effect))
             else:
                 inward.append(effect)
         _commit(run, inward)
@@ -65,6 +68,19 @@ def has_arrived(forge: Forge, intent: Intent) -> bool:
     """For a repo that is filled: whether it was we who filled it."""
     git = forge.mirror(intent.repo)
     return git.is_ancestor(intent.commit, forge.facts(intent.repo).head)
+
+
+def _act_at_home(run: Run, effect: Homeward) -> list[Inward]:
+    """One workflow that will not start must not keep the others from it."""
+    if (home := run.session.home) is None:
+        return []
+    is_enable = isinstance(effect, effects.Enable)
+    try:
+        (home.enable if is_enable else home.catch_up)(effect.workflow)
+    except ForgeError as error:
+        run.errors.append(f"{effect.workflow} could not be {'enabled' if is_enable else 'started'}. {error}")
+        return []
+    return [effects.Note(Event("enabled" if is_enable else "dispatched", key=effect.workflow))]
 
 
 def _act(run: Run, effect: Outward) -> list[Inward]:

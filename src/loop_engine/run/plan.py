@@ -22,7 +22,8 @@ from loop_engine.run.settle import settle_all
 from loop_engine.run.visits import Visits
 from loop_engine.run.wording import title_of
 from loop_engine.sources import source_named
-from loop_engine.sources.source import Proposal, Scene
+from loop_engine.sources.source import Proposal
+from loop_engine.sources.watchdog.minding import minding_the_watchdog
 from loop_engine.store.draft import Draft
 
 
@@ -83,11 +84,9 @@ def _admitted(run: Run, planned: Plan, state: State) -> tuple[Plan, Admission]:
 def _ask_source(run: Run, only: Repo | None) -> Proposal:
     """Its effects are performed here."""
     visits = Visits(run)
-    proposal = source_named(run.job.source).plan(
-        Scene(run.job, run.claim.run, run.control, run.now, only, visits.visit, run.session.store.head())
-    )
+    proposal = source_named(run.job.source).plan(scene := visits.scene(only))
     standing = run.control.state.needs_you
-    todo = [*visits.effects, *proposal.effects, *_orphans(run)]
+    todo = [*visits.effects, *proposal.effects, *_orphans(run), *minding_the_watchdog(scene)]
     todo = [effect for effect in todo if not isinstance(effect, effects.Clear) or effect.key in standing]
     try:
         perform(run, todo)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loop_engine.agents import BUILT_IN, can_build, resolve
+from loop_engine.agents import can_build, resolve, why_unknown
 from loop_engine.model.config import VERSION_2_AGENTS, Job, Settings
 from loop_engine.sources import has_source
 from loop_engine.store.problem import Level
@@ -37,10 +37,10 @@ def obstacles(job: Job, settings: Settings) -> Iterator[Obstacle]:
 
 
 def _unknown_agents(job: Job, settings: Settings) -> Iterator[Obstacle]:
-    fix = f'Use one of {", ".join(BUILT_IN)}, or an entry of "agents" in loop-settings.json.'
     for key, name in (*(("agent", name) for name in job.agent), *(("judge", name) for name in job.judge)):
         if (agent := resolve(name, settings)) is None:
-            what = "where version 2 ran a job, not an agent" if name in VERSION_2_AGENTS else "no agent"
-            yield Obstacle(key, f'"{name}" is {what}.', fix, "error")
+            message, fix = why_unknown(name, settings)
+            message = f'"{name}" is where version 2 ran a job, not an agent.' if name in VERSION_2_AGENTS else message
+            yield Obstacle(key, message, fix, "error")
         elif key == "agent" and "build" in job.steps and not can_build(agent):
             yield Obstacle(key, f'"{name}" only answers in text, and cannot build.', 'Name it as the "judge".', "error")

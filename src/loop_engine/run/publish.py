@@ -92,6 +92,7 @@ class _Publication:
 
     def look_again(self) -> None:
         with self._surviving_failure():
+            self._run.refresh()
             self._run.session.forge(self._repo).refresh(self._repo)
             self.ending = self._settle()
 

@@ -17,6 +17,7 @@ from loop_engine.model.result import Usage, spend_of, total_usage
 from loop_engine.model.state import Claim, Spending, State
 from loop_engine.run.bookkeeping import apply
 from loop_engine.run.claim import Run
+from loop_engine.run.ping import ping
 from loop_engine.store.document import render
 from loop_engine.store.draft import Draft
 from loop_engine.store.records import record_json
@@ -39,6 +40,7 @@ def end_run(
     record = run.write(f"run {run.claim.run.partition('-')[0]}", change)
     run.session.handoff(run.claim.run).discard()
     run.session.report(record)
+    ping(run.job, record)
     return record
 
 
@@ -115,5 +117,6 @@ def _record(
         # What a run spent is unknown if its tasks' results are gone.
         usage=Usage(0, None, None) if claim.tasks and not tasks else usage,
         needs_you=tuple(claim.raised),
+        actions_minutes=claim.actions_minutes,
         engine=__version__,
     )

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from loop_engine.errors import LoopError
 from loop_engine.forge.github.host import Host
@@ -22,13 +23,16 @@ from loop_engine.model.config import Repo
 from loop_engine.model.record import Record
 from loop_engine.model.task import fingerprint
 from loop_engine.run.clock import Clock
-from loop_engine.run.control_repo import is_public, open_store
+from loop_engine.run.control_repo import home_of, is_public, open_store
 from loop_engine.run.halt import CiSandbox
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.privacy import WITHHELD
 from loop_engine.sandbox import Sandbox
 from loop_engine.store.loading import load
 from loop_engine.store.repo import Store, try_lock
+
+if TYPE_CHECKING:
+    from loop_engine.forge.github.home import GitHubHome
 
 NO_HANDOFF_KEY = (
     "It is private and the control repo is public, so its code may travel between Actions jobs only sealed. "
@@ -52,8 +56,12 @@ class Session:
         return self.run_url is not None
 
     @cached_property
+    def home(self) -> "GitHubHome | None":
+        return home_of(self.store)
+
+    @cached_property
     def control_is_public(self) -> bool:
-        return is_public(self.store)
+        return is_public(self.home)
 
     def keeps_secret(self, repo: Repo) -> bool:
         """Whether this target's free text must stay out of logs, artifacts, the state and records."""

@@ -16,7 +16,7 @@ from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.state import Need
 from loop_engine.run.claim import Run
 from loop_engine.run.session import NO_HANDOFF_KEY
-from loop_engine.sources.source import Target
+from loop_engine.sources.source import Scene, Target
 
 
 @dataclass
@@ -25,6 +25,14 @@ class Visits:
     effects: list[Effect] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     read_any: bool = False
+
+    def scene(self, only: Repo | None) -> Scene:
+        run, session = self.run, self.run.session
+        home = session.home if session.home and session.home.api.login else None
+        files = session.store.head()
+        return Scene(
+            run.job, run.claim.run, run.control, run.now, only, self.visit, files, home, session.control_is_public
+        )
 
     @contextmanager
     def visit(self, repo: Repo) -> Iterator[Target | None]:

@@ -38,7 +38,7 @@ def work(
     assignment = assignments[index]
     label = f"[{index + 1}/{len(assignments)}] {assignment.task.repo.full_name}"
     log.info("%s: %s", label, assignment.task.title)
-    secrets = (*secrets_in(os.environ), *filter(None, (os.environ.get(each.secret or "") for each in assignment.crew)))
+    secrets = secrets_in(os.environ, agents=assignment.crew)
     deadline = started + 60 * (assignment.budget.minutes or 0)
     window = (assignment.calls_until - now).total_seconds() if assignment.calls_until else math.inf
     with tempfile.TemporaryDirectory(prefix="loops-work-", dir=scratch, ignore_cleanup_errors=True) as folder:

@@ -46,6 +46,7 @@ class Sandbox:
         self.wanted = wanted
         self._cancel = Event()
         self._home = Path.home()
+        self._views = cache(lambda programs: tuple(self._view(programs)))
         self._hidden = {path.resolve() for path in (self._home, Path(tempfile.gettempdir()), *hidden)} - {Path("/")}
 
     @cached_property
@@ -169,22 +170,22 @@ class Sandbox:
     def _bwrap(self, room: Room, folder: str, programs: set[Path], *, read_only: bool) -> list[str]:
         return [
             *(shutil.which("bwrap") or "bwrap", *_ISOLATION, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
-            *self._view(programs),
+            *self._views(frozenset(programs)),
             *("--ro-bind" if read_only else "--bind", str(room.checkout), str(CHECKOUT)),
             *("--bind", str(room.home), str(HOME), "--chdir", str(CHECKOUT / folder)),
         ]
 
-    def _view(self, programs: set[Path]) -> Iterator[str]:
+    def _view(self, programs: frozenset[Path]) -> Iterator[str]:
         """Mounts, outermost first: what is shown, a cover over anything hidden inside that, and so on inwards."""
         wanted = {*self._toolchains.paths, *self._indexes.paths, *programs, Path("/etc/resolv.conf").resolve()}
         wanted = {path for path in wanted if self._may_show(path.resolve())}
         shown = {*SYSTEM, *wanted, *(path.resolve() for path in wanted)}
         layers = {path: True for path in shown if os.path.exists(path)}
+        secrets = [(hidden, set(hidden.parents)) for hidden in (*self._hidden, *_readable_only_by_root())]
         for path in list(layers):
             # A folder shown through a link shows what is hidden in it under a second name.
             real = path.resolve()
-            secrets = (*self._hidden, *_readable_only_by_root())
-            layers |= {path / hidden.relative_to(real): False for hidden in secrets if real in hidden.parents}
+            layers |= {path / hidden.relative_to(real): False for hidden, parents in secrets if real in parents}
         covers = []
         for path in sorted(layers):
             already_visible = next((layers[parent] for parent in path.parents if parent in layers), False)
@@ -209,4 +210,4 @@ def _readable_only_by_root() -> list[Path]:
     if os.geteuid() != 0:
         return []
     paths = (*Path("/etc").glob("*"), *Path("/etc").glob("*/*"))
-    return [path for path in paths if path.resolve() == path and not path.lstat().st_mode & stat.S_IROTH]
+    return [path for path in paths if not path.lstat().st_mode & stat.S_IROTH and path.resolve() == path]

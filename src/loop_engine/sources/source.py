@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from loop_engine.checks.diff import TreeFiles
-from loop_engine.forge.protocol import Reader
+from loop_engine.forge.protocol import Home, Reader
 from loop_engine.gate.allowance import most_tasks
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
@@ -53,6 +53,8 @@ class Scene:
     # Gives None for a repo that is closed to the job. An error in the block is recorded, and costs only that repo.
     visit: Callable[[Repo], AbstractContextManager[Target | None]]
     files: Files  # of the control repo: records, reports and prompts
+    home: Home | None  # None where the control repo is not on GitHub, or there is no login
+    control_is_public: bool
 
     def most_tasks(self, usual: int) -> int:
         return min(self.job.limits.tasks or usual, most_tasks(self.job))

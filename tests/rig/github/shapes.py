@@ -1,7 +1,7 @@
 """REST bodies: the fields that mean something. openapi.py fits them to each endpoint's schema."""
 
 import zlib
-from datetime import UTC
+from datetime import UTC, timedelta
 
 from . import merging
 from .identities import RANK
@@ -180,7 +180,7 @@ class Shapes:
             "status": check.status,
             "conclusion": check.conclusion,
             "started_at": stamp(check.started_at),
-            "completed_at": check.conclusion and stamp(check.started_at),
+            "completed_at": check.conclusion and stamp(check.started_at + timedelta(seconds=check.seconds)),
             "check_suite": {"id": suite.suite_id},
             "app": self.app(suite.app),
         }
@@ -203,6 +203,7 @@ class Shapes:
             "event": run.event,
             "head_sha": run.sha,
             "head_branch": run.branch,
+            "head_commit": {"id": run.sha, "message": self.repo.git.log("-1", run.sha)[0].message},
             "status": run.status,
             "conclusion": run.conclusion,
             "run_attempt": run.attempt,

@@ -107,6 +107,7 @@ class Check:
     attempt: int = 1
     id: int = field(default_factory=next_id)
     started_at: datetime = field(default_factory=now)
+    seconds: int = 0
 
     @property
     def status(self):

@@ -132,11 +132,12 @@ class Api:
             finally:
                 self._last_write = time.monotonic()
 
-    def download(self, path: str, into: Path, size: int) -> None:
-        """Streams exactly `size` bytes to a file."""
+    def download(self, path: str, into: Path, size: int, *, is_archive: bool = False) -> None:
+        """Streams exactly `size` bytes to a file. An archive checks itself, and may have fewer."""
+        accept = "application/vnd.github+json" if is_archive else "application/octet-stream"
         deadline = time.monotonic() + DOWNLOAD_SECONDS
         for number in range(1, TRIES + 1):
-            with suppress(requests.RequestException), self._stream(path) as reply, into.open("wb") as file:
+            with suppress(requests.RequestException), self._stream(path, accept) as reply, into.open("wb") as file:
                 if 400 <= reply.status_code < 500:
                     raise _explain("GET", path, Reply(reply.status_code, reply.headers, None))
                 for chunk in reply.iter_content(2**16):
@@ -144,7 +145,7 @@ class Api:
                         break
                     file.write(chunk)
                 else:
-                    if (reply.status_code, file.tell()) == (200, size):
+                    if reply.status_code == 200 and (is_archive or file.tell() == size):
                         return
             if time.monotonic() > deadline:
                 break
@@ -152,9 +153,9 @@ class Api:
         into.unlink(missing_ok=True)
         raise UnclearError("The download broke off, or had another size than GitHub said. The next run will try again.")
 
-    def _stream(self, path: str) -> requests.Response:
+    def _stream(self, path: str, accept: str) -> requests.Response:
         """GitHub sends the bytes, or a signed link that must not be sent our token."""
-        headers = self._headers("application/octet-stream", _owner_in(path))
+        headers = self._headers(accept, _owner_in(path))
         get = partial(requests.get, stream=True, timeout=TIMEOUT_SECONDS, auth=lambda request: request)  # no .netrc
         reply = get(self.host.api + path, headers=headers, allow_redirects=False)
         if not reply.is_redirect:

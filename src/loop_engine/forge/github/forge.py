@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from loop_engine.forge.github import patches, releases, runs
+from loop_engine.forge.github import minutes, patches, releases, runs
 from loop_engine.forge.github.api import MAX_BODY, TRIES, Api, GitHubError, RateLimitError, UnclearError
 from loop_engine.forge.github.checks import read_checks
 from loop_engine.forge.github.demands import RepoDemands
+from loop_engine.forge.github.logins import token_expiry
 from loop_engine.forge.github.survey import Survey
-from loop_engine.forge.mirrors import BRANCHES, TAGS, mirror_of
+from loop_engine.forge.mirrors import mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
-from loop_engine.git import Git, complaint
+from loop_engine.git import BRANCHES, TAGS, Git, complaint
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import (
     Check,
@@ -33,6 +34,7 @@ from loop_engine.model.hosting import (
     WorkflowRun,
 )
 from loop_engine.model.state import Change
+from loop_engine.model.task import OWN_COMMIT
 
 _FINAL_REFUSAL = re.compile(r"rejected|refusing to allow|denied|error: 40[34]|not found", re.IGNORECASE)
 
@@ -141,6 +143,15 @@ class GitHubForge:
             WorkflowRun(datetime.fromisoformat(each["created_at"]), each["conclusion"], each["html_url"])
             for each in (found["workflow_runs"] if found else ())
         ]
+
+    def ci_minutes(self, repo: Repo, start: datetime, end: datetime) -> int:
+        def is_ours(run: Any) -> bool:
+            return OWN_COMMIT in (run.get("head_commit") or {}).get("message", "")
+
+        return minutes.between(self.api, self._name(repo), start, end, is_ours)
+
+    def token_expiry(self) -> datetime | None:
+        return token_expiry(self.api)
 
     def download_asset(self, repo: Repo, tag: str, name: str, into: Path) -> datetime | None:
         return releases.download_asset(self.api, self._name(repo), tag, name, into)

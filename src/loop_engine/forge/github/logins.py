@@ -72,3 +72,14 @@ def login_from(host: Host, env: Mapping[str, str]) -> Login | None:
     if not token and env.get("GITHUB_ACTIONS") != "true":
         token = (env.get("GH_TOKEN") or env.get("GITHUB_TOKEN") or "").strip()
     return TokenLogin(token) if token else None
+
+
+def token_expiry(api: Api) -> datetime | None:
+    """None for an App, whose tokens are renewed. GitHub has been seen to send the current time here."""
+    if isinstance(api.login, AppLogin):
+        return None
+    header = api.read("GET", "/user").headers.get("github-authentication-token-expiration", "")
+    try:
+        return datetime.strptime(header.replace("UTC", "+0000"), "%Y-%m-%d %H:%M:%S %z")
+    except ValueError:
+        return None

@@ -1,8 +1,11 @@
 """Workflows, runs, jobs and secrets."""
 
 import base64
+import io
 import re
 import uuid
+import zipfile
+import zlib
 
 from nacl.exceptions import CryptoError
 from nacl.public import SealedBox
@@ -91,6 +94,27 @@ def jobs(call, number):
     run = _run(call, number)
     listed = run.checks if call.query.get("filter") == "all" else run.latest
     return call.page(listed, lambda job: call.shape.job(run, job), "jobs")
+
+
+def _artifacts(call, run="*"):
+    """As the workflow runner keeps them."""
+    return {zlib.crc32(bytes(path)): path for path in sorted((call.hub.folder / "artifacts").glob(f"{run}/*"))}
+
+
+@route("GET ~/actions/runs/{run_id}/artifacts", "actions")
+def artifacts(call, number):
+    listed = list(_artifacts(call, _run(call, number).id).items())
+    return call.page(listed, lambda each: {"id": each[0], "name": each[1].name, "expired": False}, "artifacts")
+
+
+@route("GET ~/actions/artifacts/{artifact_id}/{archive_format}", "actions")
+def artifact_zip(call, number, _):
+    folder, packed, path = found(_artifacts(call).get(int(number))), io.BytesIO(), f"/_downloads/{uuid.uuid4()}"
+    with zipfile.ZipFile(packed, "w") as archive:
+        for file in folder.rglob("*"):
+            archive.write(file, file.relative_to(folder))
+    call.hub.downloads[path] = packed.getvalue()
+    return Response(302, None, {"Location": call.hub.url + path})
 
 
 @route("GET ~/actions/jobs/{job_id}", "actions")

@@ -1,0 +1,36 @@
+"""Whether another run has died, and what it left to publish."""
+
+import logging
+import os
+from dataclasses import replace
+from datetime import timedelta
+
+from loop_engine.forge.protocol import ForgeError
+from loop_engine.model.secrets import HANDOFF_KEY
+from loop_engine.model.state import Claim
+from loop_engine.run.handoff import Handoff
+from loop_engine.run.session import Session
+
+log = logging.getLogger(__name__)
+
+WAIT_FOR_ARTIFACTS = timedelta(hours=6)  # past the claim's end
+
+
+def remains_of(session: Session, claim: Claim, *, has_ended: bool) -> Handoff | None:
+    """None while it may be alive, or while its work cannot be fetched and is worth another try."""
+    now, handoff, home = session.clock.now(), session.handoff(claim.run), session.home if claim.run_url else None
+    is_dead = has_ended or claim.expires <= now or session.knows_dead(claim.holder)
+    if home is None or home.api.login is None:
+        return handoff if is_dead else None
+    kind, _, rest = claim.holder.partition("-")
+    try:
+        # A run that took it over has a number of its own, and the artifacts stay with the first.
+        if not (is_dead or (kind == "actions" and home.has_ended(int(rest.partition("-")[0])))):
+            return None
+        if claim.digest:
+            home.fetch_handoff(int((claim.run_url or "").rpartition("/")[2]), claim.run, handoff.folder)
+    except (ForgeError, ValueError) as error:
+        log.warning("What %s left cannot be read: %s", claim.run, error)
+        if now < claim.expires + WAIT_FOR_ARTIFACTS:
+            return None
+    return replace(handoff, key=os.environ.get(HANDOFF_KEY, "").strip() or None)

@@ -1,0 +1,96 @@
+"""Starts the slots that cron has not, and reports those that are past saving."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+
+from loop_engine.model import effects
+from loop_engine.model.config import Job
+from loop_engine.model.effects import Effect
+from loop_engine.model.slots import SECOND, has_slots, latest_slot, slots_between, why_paused
+from loop_engine.model.state import Need, Seen
+from loop_engine.model.times import iso
+from loop_engine.sources.source import Scene
+from loop_engine.store.records import records_between
+from loop_engine.views.slots import due_slot, recorded_slots
+
+CRON_GETS = timedelta(minutes=15)
+A_START_TAKES = timedelta(hours=3)
+_CODES = ("slot-missed", "slot-overdue")
+_WILL_NOT_RUN = {
+    None: "It has no workflow. Run `loops generate` and commit, or press the configure button.",
+    "disabled_fork": "Workflows in a fork start disabled. Enable it under Actions.",
+}
+
+
+def watch(
+    scene: Scene, states: Mapping[str, str] | None, since: datetime | None, remarks: list[str]
+) -> Iterator[Effect]:
+    """`states` has GitHub's word for each workflow, and `since` is the last look."""
+    control = scene.control
+    for job in (job for job in control.schedule.loops if job.source):
+        state = states.get(job.workflow) if states is not None and job.has_workflow else "elsewhere"
+        if state == "disabled_inactivity":
+            yield effects.Enable(job.workflow)
+        if state == "disabled_manually":
+            remarks.append(f"{job.name} was disabled by a person, and is left so")
+        is_off = state == "disabled_manually" or why_paused(job, control.state.job(job.name), scene.now)
+        if is_off or job.is_watchdog or not has_slots(job):
+            yield effects.Clear(_key(job))
+        else:
+            yield from _watch_job(scene, job, state, since, remarks)
+    # Left by a job that is no longer in the schedule.
+    keys = {_key(job) for job in control.schedule.loops}
+    yield from (
+        effects.Clear(key) for key, need in control.state.needs_you.items() if need.code in _CODES and key not in keys
+    )
+
+
+def _watch_job(
+    scene: Scene, job: Job, state: str | None, since: datetime | None, remarks: list[str]
+) -> Iterator[Effect]:
+    entry, now = scene.control.state.job(job.name), scene.now
+    due = None if entry.claim else due_slot(job, scene.control.state, scene.files, now)
+    overdue = due if due and now - due >= CRON_GETS else None
+    # The mark says since when this slot has been waited for.
+    mark = scene.control.state.job(scene.job.name).seen.get(_key(job))
+    waited_for = f"{iso(overdue)} {entry.last_record}" if overdue else None
+    is_stubborn = mark is not None and mark.revision == waited_for and now - mark.at >= A_START_TAKES
+    if waited_for != (mark.revision if mark else None):
+        yield effects.Mark(scene.job.name, _key(job), Seen(waited_for, now) if waited_for else None)
+    if overdue:
+        remarks.append(f"{job.name} owes its slot of {iso(overdue)}")
+        if state in ("active", "disabled_inactivity"):
+            yield effects.CatchUp(job.workflow)
+    if missed := _newly_missed(scene, job, since):
+        text = (
+            f"{job.name} missed {', '.join(map(iso, missed[-3:]))}{f' and {len(missed) - 3} more' * (len(missed) > 3)}."
+        )
+        yield effects.Raise(Need(_key(job), "slot-missed", f"{text} {_advice(job, state)}"))
+    elif overdue and (is_stubborn or state in _WILL_NOT_RUN):
+        text = f"{job.name} has not started its slot of {iso(overdue)}. {_advice(job, state)}"
+        yield effects.Raise(Need(_key(job), "slot-overdue", text))
+    elif not due and not entry.claim:
+        yield effects.Clear(_key(job))
+
+
+def _newly_missed(scene: Scene, job: Job, since: datetime | None) -> list[datetime]:
+    """A slot is past saving once the next has come."""
+    entry, now = scene.control.state.job(job.name), scene.now
+    if since is None or entry.last_run is None:
+        return []
+    passed = slots_between(job, latest_slot(job, since) or since, now + SECOND)[:-1]
+    if not passed:
+        return []
+    ran = recorded_slots(job, records_between(scene.files, passed[0], now, job.name))
+    running = entry.claim.slot if entry.claim else None
+    return [slot for slot in passed if slot not in ran and slot != running]
+
+
+def _advice(job: Job, state: str | None) -> str:
+    if state == "elsewhere":
+        return "See that something calls `loops tick`."
+    return _WILL_NOT_RUN.get(state) or f"Look at the last runs of {job.workflow} under Actions, or press its button."
+
+
+def _key(job: Job) -> str:
+    return f"slot:{job.name}"
