@@ -104,7 +104,7 @@ class Founding:
         """The item names no repo, since one that does is dropped unless the repo is in the registry."""
         job, intent = self.run.job.name, self._intent
         if intent:
-            what = f"{job} could not finish {intent.repo.full_name}, and its next run goes on with that same repo."
+            what = f"{job} could not finish {intent.repo.full_name}. It will go on with that repo, and needs access."
         else:
             what = f"{job} could not create a repo under {self.task.repo.owner}."
         text = f"{what} {self.run.session.words_for(self.task.repo, error)} Then run {job} again."
