@@ -24,7 +24,9 @@ def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pul
     fork = git.text("merge-base", base, pull.head)
     diff = read_diff(git, fork, pull.head)
     original = control.state.changes.get(change.replaces or "")
-    others = git.text("rev-list", "-1", "--invert-grep", f"--grep=^{OWN_COMMIT}", f"{base}..{pull.head}")
+    others = git.text("rev-list", "--invert-grep", f"--grep=^{OWN_COMMIT}", f"{base}..{pull.head}").split()
+    # An adopted head counts as behind, so that its old ticks are never read and CI runs on a head of ours.
+    as_adopted, demands = pull.head in change.inherited, forge.demands(repo, pull)
     facts = Facts(
         repo=repo,
         change=change,
@@ -34,10 +36,10 @@ def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pul
         policy=policy_for(control, change.job, repo, now),
         now=now,
         checks=Checks(),
-        behind=None if fork == base else _behind(git, change, pull.head, base, fork),
-        demands=forge.demands(repo, pull),
+        behind=None if fork == base and not as_adopted else _behind(git, change, pull.head, base, fork),
+        demands=replace(demands, merge_queue=False) if as_adopted else demands,
         workflows=() if repo.path else tuple(workflows_in(diff.after)),
-        stowaways=bool(others) and change.kind != "bot",
+        stowaways=bool(set(others) - set(change.inherited)) and change.kind != "bot",
         is_needless=_is_green(_on_base(forge, repo, base))
         if change.repairs
         else bool(change.replaces and not original),
@@ -90,6 +92,8 @@ def with_edits(git: Git, tree: str, edits: tuple[Edit, ...]) -> tuple[str, tuple
 
 def _behind(git: Git, change: Change, head: str, base: str, fork: str) -> Behind:
     """Ticks on neighbouring lines would conflict, so the engine's edits are taken out, then made again."""
+    if fork == base:
+        return Behind(git.commit(git.tree_of(head), [head], f"Run the checks again\n\n{OWN_COMMIT}{change.run}"))
     paths = {edit.path for edit in change.edits}
     before = git.entries(fork, *paths) if paths else {}
     undone: dict[str, Entry | None] = {path: before.get(path) for path in paths}

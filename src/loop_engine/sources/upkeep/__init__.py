@@ -9,10 +9,10 @@ from loop_engine.model.result import Result, builds
 from loop_engine.model.scope import candidates
 from loop_engine.model.task import Task
 from loop_engine.sources.source import Ending, Proposal, Scene, Source
-from loop_engine.sources.upkeep import adoption, default_branch, first_workflow, fixes
+from loop_engine.sources.upkeep import adoption, default_branch, first_workflow, fixes, inherited
 from loop_engine.sources.upkeep.visit import Visit
 
-STEPS = (adoption.adopt_bumps, default_branch.mend, fixes.fix_changes, first_workflow.add)
+STEPS = (adoption.adopt_bumps, inherited.adopt_old_pulls, default_branch.mend, fixes.fix_changes, first_workflow.add)
 
 
 def plan(scene: Scene) -> Proposal:
@@ -23,7 +23,7 @@ def plan(scene: Scene) -> Proposal:
         with scene.visit(repo) as target:
             if target:
                 visit = Visit(scene, target, proposal, scene.most_tasks(REPAIRS_A_RUN))
-                for step in STEPS:
+                for step in (fixes.fix_changes,) if visit.is_a_vault else STEPS:
                     step(visit)
                 visit.forget_what_has_passed()
     return proposal

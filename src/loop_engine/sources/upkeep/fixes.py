@@ -31,6 +31,8 @@ def fix_changes(visit: Visit) -> None:
         if change.kind == "bot":
             # Anything else would hold its replacement just the same.
             broken = red and found <= {"check-failed", "no-merge-right"} and change.task not in _replaced(visit)
+        elif change.inherited and change.evidence.judged == "void":
+            broken = False  # it is the owner's, mended or not
         else:
             broken = (red or "conflict" in found) and not found & {
                 *TAKEN_OVER,

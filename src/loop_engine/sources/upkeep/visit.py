@@ -28,11 +28,20 @@ class Visit:
     def changes(self) -> list[Change]:
         return [each for each in self.scene.control.state.changes.values() if each.repo == self.target.repo.key]
 
+    @property
+    def is_a_vault(self) -> bool:
+        """One that belongs to a vault job alone. It holds notes, and no code to look after."""
+        control, repo = self.scene.control, self.target.repo
+        lists = (job.repos for job in control.schedule.loops if job.source == "vault" and isinstance(job.repos, tuple))
+        return repo.role == "cloud-owned" and any(repo in map(control.registry.find, names) for names in lists)
+
     def wants(self, task: Task) -> bool:
         """Whether it is worth fetching what else the task needs."""
         self.live.add(task.id)
         opens = sum(each.repo == task.repo and each.lands == "new-change" for each in self.proposal.tasks)
-        has_room = task.lands != "new-change" or opens < self.scene.room_in(task.repo)
+        # Adopted PRs take up no room: they may all be waiting for this very repair.
+        adopted = sum(bool(each.inherited) and each.job == self.scene.job.name for each in self.changes)
+        has_room = task.lands != "new-change" or opens < self.scene.room_in(task.repo) + adopted
         under_limit = not task.needs_agent or sum(each.needs_agent for each in self.proposal.tasks) < self.limit
         return self.scene.is_on_offer(task) and has_room and under_limit
 
