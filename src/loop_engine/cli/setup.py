@@ -46,6 +46,7 @@ def _writing_folder(context: typer.Context) -> Path:
 def init(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A fork's clone, or a new folder.")] = Path(),
+    old: Annotated[Path | None, typer.Option("--from", metavar="OLD", help="A version-2 repo to convert.")] = None,
     control_repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Created if need be.")] = None,
     private: Annotated[bool | None, typer.Option("--private/--public", help="Default: private.")] = None,
     repo: Annotated[list[str] | None, typer.Option(metavar="OWNER/NAME", help="A target. Repeat it for more.")] = None,
@@ -59,13 +60,21 @@ def init(
 ) -> None:
     """Make a control repo, or finish setting one up. Secrets come from the environment or a prompt."""
     from loop_engine.setup import init as setup
+    from loop_engine.setup.moving.convert import CHECKLIST
+    from loop_engine.setup.moving.move import move_in
 
+    here, checklist = _writing_folder(context), None
+    if old:
+        private = private is not False  # its records quote the targets, so it is public only on request
+        checklist = move_in(here / folder, here / old, globals_of(context).clock.now(), public=not private)
     flags = setup.Flags(
         control_repo, private, tuple(repo or ()), timezone, auth, engine_url, engine_commit, replace_secrets, wait
     )
     terminal = _Terminal(sys.stdin.isatty() and sys.stdout.isatty() and not no_input)
-    left = setup.init(_writing_folder(context) / folder, flags, terminal, os.environ)
+    left = setup.init(here / folder, flags, terminal, os.environ)
     say("\n  - ".join(["Left to do:", *left]) if left else "All is set. `loops doctor` checks it.")
+    if checklist:
+        say(f"\n{checklist}\nThis list is saved as {here / folder / CHECKLIST}.")
 
 
 def doctor(

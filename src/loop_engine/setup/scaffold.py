@@ -28,7 +28,7 @@ class Choices:
 def configure(draft: Draft, choices: Choices) -> Control:
     _take_in_local_work(draft)
     if not is_fork(files := _as_drafted(draft)):
-        for path, content in _starter_files():
+        for path, content in starter_files():
             # The owner may have removed a prompt on purpose.
             if files.read(path) is None and (path in SCHEMA_OF or choices.engine):
                 draft.put(path, content)
@@ -59,7 +59,13 @@ def _take_in_local_work(draft: Draft) -> None:
             draft.from_disk.add(path)
 
 
-def _starter_files() -> Iterator[tuple[str, bytes]]:
+def control_file(name: str, value: dict[str, Any]) -> bytes:
+    """For a new control repo, from another's."""
+    kept = {key: item for key, item in value.items() if key not in ("$schema", "control_repo")}
+    return render({"$schema": f"./{SCHEMAS_IN_CONTROL}{SCHEMA_OF[name]}.schema.json", **kept})
+
+
+def starter_files() -> Iterator[tuple[str, bytes]]:
     documents = {
         SCHEDULE: parse(SCHEDULE, (SHIPPED / SCHEDULE).read_bytes()).value,
         REGISTRY: {"version": 2, "repos": []},
@@ -67,8 +73,7 @@ def _starter_files() -> Iterator[tuple[str, bytes]]:
         STATE: {"version": 2, "rotation_cursor": 0, "loops": {}},
     }
     for name, value in documents.items():
-        kept = {key: item for key, item in value.items() if key not in ("$schema", "control_repo")}
-        yield name, render({"$schema": f"./{SCHEMAS_IN_CONTROL}{SCHEMA_OF[name]}.schema.json", **kept})
+        yield name, control_file(name, value)
     # The schemas are copied, so that editors find them offline and whoever hosts the engine.
     for schema in (resources.files("loop_engine") / "schemas").iterdir():
         yield SCHEMAS_IN_CONTROL + schema.name, schema.read_bytes()

@@ -1,0 +1,92 @@
+"""The new repo's files, worked out from the old one's. Nothing is written here."""
+
+from datetime import datetime
+
+from loop_engine.model.markdown import inert
+from loop_engine.setup.moving import notes
+from loop_engine.setup.moving.checklist import Checklist, listed
+from loop_engine.setup.moving.old import ASIDE, HISTORY, Json, Old
+from loop_engine.setup.moving.schedule import convert_schedule
+from loop_engine.setup.scaffold import control_file, starter_files
+from loop_engine.store.files import KILLSWITCH, REGISTRY, SCHEDULE, SETTINGS, STATE
+
+CHECKLIST, NOTES_LOG = f"{ASIDE}/CHECKLIST.md", f"{ASIDE}/notes-log.md"
+_CAPS = ("auto_merge_cap_per_run", "auto_merge_weekly_cap")
+
+
+def convert(old: Old, now: datetime) -> dict[str, bytes]:
+    """All but what is carried over as it is."""
+    todo = Checklist()
+    registry, log = _registry(old, todo)
+    documents = {SCHEDULE: convert_schedule(old, todo, now), REGISTRY: registry, SETTINGS: _settings(old, todo)}
+    _name_the_rest(old, todo)
+    # Whatever a clone's settings say, git must not convert the line endings of what is kept byte for byte.
+    kept = ("*.ics", f"/{STATE}", *(f"/{folder}/**" for folder in (*HISTORY, ASIDE)))
+    texts = {".gitattributes": "".join(f"{each} -text\n" for each in kept), CHECKLIST: todo.render(), NOTES_LOG: log}
+    files = dict(starter_files()) | {name: control_file(name, value) for name, value in documents.items()}
+    files |= {path: text.encode(errors="backslashreplace") for path, text in texts.items()}
+    return {path: content for path, content in files.items() if path not in old.carried}
+
+
+def _registry(old: Old, todo: Checklist) -> tuple[Json, str]:
+    registry, repos, log = old.written(REGISTRY), [], "# Log lines from the old registry's notes\n"
+    for repo, written in zip(old.registry.repos, registry["repos"], strict=True):
+        found, entry = notes.split(repo.notes), dict(written)
+        if found.log:
+            log += f"\n## {inert(repo.full_name)}\n\n" + "".join(f"- {inert(line)}\n" for line in found.log)
+            entry["notes"] = " | ".join(found.rules)
+        if found.rules:
+            entry["merges"] = False
+        if found.rules and repo.role != "read-only":
+            hints = ((inert(rule), listed(notes.keys_for(rule))) for rule in found.rules)
+            lines = (f"  - {rule}" + (f" Perhaps {keys}." if keys else "") for rule, keys in hints)
+            todo.rules.append("\n".join([inert(repo.full_name), *lines]))
+        repos.append(entry)
+    return registry | {"repos": repos}, log
+
+
+def _settings(old: Old, todo: Checklist) -> Json:
+    settings: Json = old.written(SETTINGS) | {"version": 3}
+    policy = settings.get("merge_policy", {})
+    caps = [key for key in _CAPS if key in policy]
+    if not old.has_settings:
+        what = "is a tool's permission list" if (old.root / SETTINGS).exists() else "is missing"
+        todo.fill_in.append(
+            f"The old {SETTINGS} {what}, so your merge policy is unknown and nothing merges. Write your rules under "
+            "`merge_policy`, then set `auto_merge` to true."
+        )
+    if caps:
+        todo.changed.append(
+            f"Merges are not counted, so these have no effect, nor the `budget_` keys: {listed(caps)}. A job's "
+            "`limits.tasks` and `limits.open_prs` bound its work."
+        )
+    if "max_pr_diff_lines" in policy:
+        todo.changed.append("`max_pr_diff_lines` has become each job's `limits.diff_lines`.")
+    if "forbidden_paths" in policy:
+        todo.changed.append("`forbidden_paths` holds every PR that edits one of them, a dependency update too.")
+    if "markers" in settings:
+        todo.changed.append("`markers` has no effect: a PR is the engine's because state.json says so.")
+    merges_nothing = not old.has_settings or any(policy[key] == 0 for key in caps)
+    return settings | {"merge_policy": policy | {"auto_merge": False}} if merges_nothing else settings
+
+
+def _name_the_rest(old: Old, todo: Checklist) -> None:
+    state = old.tidied(STATE)
+    todo.fill_in.append(
+        f"The old prompts are in `{ASIDE}/prompts/`, where no job reads them. Carry over any rule of your own in them, "
+        "as a key or into `prompts/`."
+    )
+    if KILLSWITCH in old.carried:
+        todo.fill_in.append(f"The old repo had a {KILLSWITCH}, so this one is stopped too. `loops resume` starts it.")
+    todo.changed.append(f"The log lines from `notes` are in `{NOTES_LOG}`, and the old control files beside it.")
+    for status, meaning in (("paused", "stay paused"), ("retired", "are retired, and stay for their records' sake")):
+        if names := [name for name, entry in state.get("loops", {}).items() if entry.get("status") == status]:
+            todo.changed.append(f"These entries of state.json {meaning}: {listed(names)}.")
+    if "merge_budget" in state:
+        todo.changed.append("`merge_budget` stays in state.json, and has no effect.")
+    if old.left_behind:
+        todo.changed.append(f"These stay in the old repo only: {listed(old.left_behind)}.")
+    if "glm/" in old.left_behind:
+        todo.changed.append(
+            "`glm/` is another agent's state. That agent goes on in the old repo, and its PRs are its own."
+        )
