@@ -8,6 +8,7 @@ from typing import TypeVar
 from loop_engine.model.config import Repo
 from loop_engine.setup.moving.notes import split
 from loop_engine.setup.moving.old import Json, Old
+from loop_engine.store.files import SETTINGS
 
 T = TypeVar("T")
 
@@ -19,6 +20,11 @@ _NAMES_THE_ACCOUNT = (
     rf"\b(?:account|login) (?:is )?`@?{_LOGIN}`",
     rf"\bauthor[=:]{_LOGIN}",
 )
+_NAMES_THE_DATA = {
+    "release": (r"`([\w.-]+)` release\b", r"\b(?:release|tag|tagged) `([\w.-]+)`", r"releases/tags/([\w.-]*\w)"),
+    "asset": (r"([\w.-]+\.(?:db|sqlite3?))\b",),
+    "findings": (r"\b(findings/[\w.-]+\.md)\b",),
+}
 
 
 @dataclass(frozen=True)
@@ -33,49 +39,69 @@ def _only(found: Iterable[T]) -> T | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
+def _all(patterns: Iterable[str], text: str) -> list[str]:
+    return [found for pattern in patterns for found in re.findall(pattern, text)]
+
+
 def _mentions(text: str, name: str) -> bool:
     return re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text, re.IGNORECASE) is not None
 
 
-def _repo_of(job: Json, old: Old, *, dedicated: bool) -> Repo | None:
+def _repo_of(job: Json, old: Old) -> Repo | None:
     """The one that its prompt names, or whose note names the job. Where they disagree there is none."""
-    prompt = old.text(job.get("prompt"))
+    prompt, labels = old.text(job.get("prompt")), list(filter(None, (job["name"], job.get("prompt"))))
     repos = [repo for repo in old.registry.repos if repo.role != "read-only"]
     named = {repo.full_name for repo in repos if _mentions(prompt, repo.full_name) or f"`{repo.name}`" in prompt}
-    claimed = {
-        repo.full_name
-        for repo in repos
-        if dedicated and repo.role == "cloud-owned"
-        if any(
-            _mentions(rule, name)
-            for rule in split(repo.notes).rules
-            for name in (job["name"], job.get("prompt"))
-            if name
-        )
-    }
+    rules = {repo.full_name: " ".join(split(repo.notes).rules) for repo in repos if repo.role == "cloud-owned"}
+    claimed = {name for name, text in rules.items() if any(_mentions(text, label) for label in labels)}
     return old.registry.find(_only(named & claimed if named and claimed else named or claimed) or "")
 
 
-def _vault(job: Json, old: Old) -> Details:
-    repo = _repo_of(job, old, dedicated=True)
+def _in_one_repo(job: Json, old: Old) -> Details:
+    repo = _repo_of(job, old)
     return Details({"repos": [repo.full_name]}) if repo else Details(missing=(_REPO,))
 
 
 def _ledger(job: Json, old: Old) -> Details:
-    found = _vault(job, old)
+    found = _in_one_repo(job, old)
     advice = (
-        "Set `with.figures` to a command that prints the reported figures, and `allow_paths` to what its old prompt let "
-        'it edit. Until then `"hold_paths": ["**"]` holds each of its PRs; narrow that afterwards.'
+        "Set `with.figures` to a command that prints the reported figures, and `allow_paths` to what its old prompt "
+        'let it edit. Until then `"hold_paths": ["**"]` holds each of its PRs; narrow that afterwards.'
     )
     return Details(found.keys | {"hold_paths": ["**"]}, found.missing, advice)
 
 
 def _market_watch(job: Json, old: Old) -> Details:
-    return Details(missing=(_REPO,))
+    found, prompt = _in_one_repo(job, old), old.text(job.get("prompt"))
+    named = {key: _only(_all(patterns, prompt)) for key, patterns in _NAMES_THE_DATA.items()}
+    # Version 2's one check that needs no column. Which columns are private only the owner knows.
+    checks = [{"name": "Published this week", "kind": "fresh", "days": 8}]
+    advice = (
+        "It checks only that the data is fresh. Name the contact columns in `with.private`, then declare your other "
+        "`with.checks`."
+    )
+    return Details(
+        found.keys | {"with": {key: value for key, value in named.items() if value} | {"checks": checks}},
+        (*found.missing, *(f"the data's {key}, as `with.{key}`" for key in ("release", "asset") if not named[key])),
+        advice,
+    )
 
 
 def _genesis(job: Json, old: Old) -> Details:
-    return Details(missing=(_REPO,))
+    owners = {repo.owner.lower(): repo.owner for repo in old.registry.repos}
+    prompt, rules = old.text(job.get("prompt")).lower(), old.tidied(SETTINGS).get("genesis", {})
+    owner = _only(owners.values()) or _only(name for lower, name in owners.items() if f"`{lower}`" in prompt)
+    # With no calendar rule, only the guard keeps a weekly cron to its cycle.
+    days = max(rules.get("duplicate_guard_days", 0), 0 if "calendar" in job else rules.get("min_days_between_runs", 27))
+    advice = (
+        'It now runs on Actions, with a credential that can create repos. It creates none until it has `"writes_prs": '
+        "true`, which here is the right to push anything at all."
+    )
+    return Details(
+        {"with": {key: value for key, value in (("owner", owner), ("guard_days", days)) if value}},
+        () if owner else ("the user or organisation to make repos under, as `with.owner`",),
+        None if job.get("writes_prs", True) else advice,
+    )
 
 
 def _second_agent(job: Json, old: Old) -> Details:
@@ -84,7 +110,7 @@ def _second_agent(job: Json, old: Old) -> Details:
 
 _FINDERS: dict[str, Callable[[Json, Old], Details]] = {
     "ledger": _ledger,
-    "vault": _vault,
+    "vault": _in_one_repo,
     "market-watch": _market_watch,
     "genesis": _genesis,
     "second-agent": _second_agent,
@@ -97,4 +123,4 @@ def details_of(kind: str, job: Json, old: Old) -> Details:
 
 def agents_login(heartbeat_prompts: str) -> str | None:
     """Version 2 names its account nowhere else."""
-    return _only(name.lower() for pattern in _NAMES_THE_ACCOUNT for name in re.findall(pattern, heartbeat_prompts))
+    return _only(map(str.lower, _all(_NAMES_THE_ACCOUNT, heartbeat_prompts)))
