@@ -41,7 +41,7 @@ def test_the_shipped_files_are_fresh(fleet):
 def test_a_workflow_has_its_cron_its_button_its_group_and_least_permissions(generated):
     workflow = parsed(generated, "fixer")
     assert workflow[True]["schedule"] == [{"cron": "45 1 * * *", "timezone": "Europe/Berlin"}]
-    assert set(workflow[True]["workflow_dispatch"]["inputs"]) == {"repo", "dry_run"}
+    assert set(workflow[True]["workflow_dispatch"]["inputs"]) == {"repo", "dry_run", "catch_up"}
     assert (workflow["concurrency"], workflow["permissions"]) == ({"group": "loop-fixer", "queue": "max"}, {})
     rights = {name: job["permissions"]["contents"] for name, job in workflow["jobs"].items()}
     assert rights == {"plan": "write", "work": "read", "publish": "write"}

@@ -140,7 +140,7 @@ def test_our_red_pr_is_run_again_once_and_then_fixed_from_the_trimmed_log(fleet,
 
 def test_an_unchanged_blocker_is_not_diagnosed_again_and_is_closed_after_7_days(fleet, shop):
     pull = red_pr(fleet, shop)
-    assert upkeep(fleet, 1, expect=1)["usage"]["agent_calls"] == 3
+    assert upkeep(fleet, 1, expect=1)["usage"]["agent_calls"] == 2
     assert (upkeep(fleet, 6)["usage"]["agent_calls"], pull.state) == (0, "open")
     assert (upkeep(fleet, 7.1)["prs_closed"], pull.state, fleet.needs) == (1, "closed", [])
     assert fleet.run()["tasks"] == []

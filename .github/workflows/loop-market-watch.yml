@@ -31,9 +31,6 @@ jobs:
       actions: write # to finish a dead run, and start an overdue one
       contents: write # the state
       issues: write # alerts
-    outputs:
-      run: ${{ steps.plan.outputs.run }}
-      tasks: ${{ steps.plan.outputs.tasks }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -47,86 +44,6 @@ jobs:
           repo: ${{ inputs.repo }}
           dry-run: ${{ inputs.dry_run }}
           catch-up: ${{ inputs.catch_up }}
-          keys: >-
-            ${{ secrets.ANTHROPIC_API_KEY != '' && 'ANTHROPIC_API_KEY' || '' }}
-            ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN != '' && 'CLAUDE_CODE_OAUTH_TOKEN' || '' }}
-            ${{ secrets.ANTHROPIC_AUTH_TOKEN != '' && 'ANTHROPIC_AUTH_TOKEN' || '' }}
-            ${{ secrets.CODEX_API_KEY != '' && 'CODEX_API_KEY' || '' }}
-            ${{ secrets.OPENAI_API_KEY != '' && 'OPENAI_API_KEY' || '' }}
-            ${{ secrets.GEMINI_API_KEY != '' && 'GEMINI_API_KEY' || '' }}
-            ${{ secrets.OPENCODE_API_KEY != '' && 'OPENCODE_API_KEY' || '' }}
-            ${{ secrets.DASHSCOPE_API_KEY != '' && 'DASHSCOPE_API_KEY' || '' }}
-            ${{ secrets.COPILOT_PROVIDER_API_KEY != '' && 'COPILOT_PROVIDER_API_KEY' || '' }}
-            ${{ secrets.KIMI_API_KEY != '' && 'KIMI_API_KEY' || '' }}
-            ${{ secrets.MOONSHOT_API_KEY != '' && 'MOONSHOT_API_KEY' || '' }}
-            ${{ secrets.DEEPSEEK_API_KEY != '' && 'DEEPSEEK_API_KEY' || '' }}
-            ${{ secrets.MINIMAX_API_KEY != '' && 'MINIMAX_API_KEY' || '' }}
-          state-token: ${{ github.token }}
-          github-token: ${{ secrets.LOOPS_GITHUB_TOKEN }}
-          app-id: ${{ secrets.LOOPS_APP_ID }}
-          app-key: ${{ secrets.LOOPS_APP_KEY }}
-          handoff-key: ${{ secrets.LOOPS_HANDOFF_KEY }}
-          notify: ${{ secrets.LOOPS_NOTIFY }}
-          ping-url: ${{ secrets.LOOPS_PING_URL }}
-
-  # Repo code runs here, so this job holds nothing that can write to GitHub.
-  work:
-    needs: plan
-    if: needs.plan.outputs.tasks != '' && needs.plan.outputs.tasks != '[]'
-    runs-on: "ubuntu-24.04"
-    timeout-minutes: 135
-    permissions:
-      contents: read
-    strategy:
-      fail-fast: false
-      max-parallel: 4
-      matrix:
-        task: ${{ fromJSON(needs.plan.outputs.tasks || '[]') }}
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          # The newest state, not that of the commit that triggered the run.
-          ref: ${{ github.event.repository.default_branch || github.ref_name }}
-          persist-credentials: false
-      - uses: ./actions/market-watch # zizmor: ignore[self-repository] actionlint and act know no other spelling
-        with:
-          phase: work
-          run: ${{ needs.plan.outputs.run }}
-          task: ${{ toJSON(matrix.task) }}
-          handoff-key: ${{ secrets.LOOPS_HANDOFF_KEY }}
-          secret-anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
-          secret-claude-code-oauth-token: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
-          secret-anthropic-auth-token: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
-          secret-codex-api-key: ${{ secrets.CODEX_API_KEY }}
-          secret-openai-api-key: ${{ secrets.OPENAI_API_KEY }}
-          secret-gemini-api-key: ${{ secrets.GEMINI_API_KEY }}
-          secret-opencode-api-key: ${{ secrets.OPENCODE_API_KEY }}
-          secret-dashscope-api-key: ${{ secrets.DASHSCOPE_API_KEY }}
-          secret-copilot-provider-api-key: ${{ secrets.COPILOT_PROVIDER_API_KEY }}
-          secret-kimi-api-key: ${{ secrets.KIMI_API_KEY }}
-          secret-moonshot-api-key: ${{ secrets.MOONSHOT_API_KEY }}
-          secret-deepseek-api-key: ${{ secrets.DEEPSEEK_API_KEY }}
-          secret-minimax-api-key: ${{ secrets.MINIMAX_API_KEY }}
-
-  publish:
-    needs: [plan, work]
-    # Also after a failed or cancelled leg: a claimed run always ends in a record.
-    if: always() && needs.plan.outputs.run != ''
-    runs-on: "ubuntu-24.04"
-    timeout-minutes: 50
-    permissions:
-      contents: write # the state
-      issues: write # alerts
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          # The newest state, not that of the commit that triggered the run.
-          ref: ${{ github.event.repository.default_branch || github.ref_name }}
-          persist-credentials: false
-      - uses: ./actions/market-watch # zizmor: ignore[self-repository] actionlint and act know no other spelling
-        with:
-          phase: publish
-          run: ${{ needs.plan.outputs.run }}
           state-token: ${{ github.token }}
           github-token: ${{ secrets.LOOPS_GITHUB_TOKEN }}
           app-id: ${{ secrets.LOOPS_APP_ID }}

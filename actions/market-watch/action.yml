@@ -45,45 +45,6 @@ inputs:
   ping-url:
     description: The secret LOOPS_PING_URL
     default: ""
-  secret-anthropic-api-key:
-    description: The secret ANTHROPIC_API_KEY
-    default: ""
-  secret-claude-code-oauth-token:
-    description: The secret CLAUDE_CODE_OAUTH_TOKEN
-    default: ""
-  secret-anthropic-auth-token:
-    description: The secret ANTHROPIC_AUTH_TOKEN
-    default: ""
-  secret-codex-api-key:
-    description: The secret CODEX_API_KEY
-    default: ""
-  secret-openai-api-key:
-    description: The secret OPENAI_API_KEY
-    default: ""
-  secret-gemini-api-key:
-    description: The secret GEMINI_API_KEY
-    default: ""
-  secret-opencode-api-key:
-    description: The secret OPENCODE_API_KEY
-    default: ""
-  secret-dashscope-api-key:
-    description: The secret DASHSCOPE_API_KEY
-    default: ""
-  secret-copilot-provider-api-key:
-    description: The secret COPILOT_PROVIDER_API_KEY
-    default: ""
-  secret-kimi-api-key:
-    description: The secret KIMI_API_KEY
-    default: ""
-  secret-moonshot-api-key:
-    description: The secret MOONSHOT_API_KEY
-    default: ""
-  secret-deepseek-api-key:
-    description: The secret DEEPSEEK_API_KEY
-    default: ""
-  secret-minimax-api-key:
-    description: The secret MINIMAX_API_KEY
-    default: ""
 
 outputs:
   run:
@@ -98,31 +59,6 @@ runs:
   steps:
     - id: engine
       uses: ./actions/setup # zizmor: ignore[self-repository] actionlint and act know no other spelling
-    # If a download fails the claim stays, so that a re-run can still publish.
-    - if: inputs.phase != 'plan'
-      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-      with:
-        name: ${{ inputs.run }}-plan
-        path: ${{ runner.temp }}/handoff
-    - if: inputs.phase == 'publish'
-      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-      with:
-        pattern: ${{ inputs.run }}-result-*
-        merge-multiple: true
-        path: ${{ runner.temp }}/handoff/results
-    - id: python
-      if: fromJSON(inputs.task).python
-      uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-      continue-on-error: true # the engine reports it
-      with:
-        python-version: ${{ fromJSON(inputs.task).python }}
-    - id: node
-      if: fromJSON(inputs.task).node
-      uses: actions/setup-node@820762786026740c76f36085b0efc47a31fe5020 # v7.0.0
-      continue-on-error: true # the engine reports it
-      with:
-        node-version: ${{ fromJSON(inputs.task).node }}
-        package-manager-cache: false
     - id: phase
       shell: bash
       run: exec "$LOOPS" phase "$LOOPS_PHASE"
@@ -136,7 +72,6 @@ runs:
         LOOPS_RUN: ${{ inputs.run }}
         LOOPS_TASK: ${{ fromJSON(inputs.task).number }}
         LOOPS_HANDOFF: ${{ runner.temp }}/handoff
-        LOOPS_SETUP_FAILED: ${{ steps.python.outcome == 'failure' || steps.node.outcome == 'failure' }}
         LOOPS_KEYS: ${{ inputs.keys }}
         GITHUB_TOKEN: ${{ inputs.state-token }}
         LOOPS_GITHUB_TOKEN: ${{ inputs.github-token }}
@@ -145,31 +80,3 @@ runs:
         LOOPS_HANDOFF_KEY: ${{ inputs.handoff-key }}
         LOOPS_NOTIFY: ${{ inputs.notify }}
         LOOPS_PING_URL: ${{ inputs.ping-url }}
-        ANTHROPIC_API_KEY: ${{ inputs.secret-anthropic-api-key }}
-        CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.secret-claude-code-oauth-token }}
-        ANTHROPIC_AUTH_TOKEN: ${{ inputs.secret-anthropic-auth-token }}
-        CODEX_API_KEY: ${{ inputs.secret-codex-api-key }}
-        OPENAI_API_KEY: ${{ inputs.secret-openai-api-key }}
-        GEMINI_API_KEY: ${{ inputs.secret-gemini-api-key }}
-        OPENCODE_API_KEY: ${{ inputs.secret-opencode-api-key }}
-        DASHSCOPE_API_KEY: ${{ inputs.secret-dashscope-api-key }}
-        COPILOT_PROVIDER_API_KEY: ${{ inputs.secret-copilot-provider-api-key }}
-        KIMI_API_KEY: ${{ inputs.secret-kimi-api-key }}
-        MOONSHOT_API_KEY: ${{ inputs.secret-moonshot-api-key }}
-        DEEPSEEK_API_KEY: ${{ inputs.secret-deepseek-api-key }}
-        MINIMAX_API_KEY: ${{ inputs.secret-minimax-api-key }}
-    - if: inputs.phase == 'plan' && steps.phase.outputs.run != ''
-      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-      with:
-        name: ${{ steps.phase.outputs.run }}-plan
-        path: ${{ runner.temp }}/handoff
-        if-no-files-found: error
-        retention-days: 3
-    - if: inputs.phase == 'work'
-      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-      with:
-        name: ${{ inputs.run }}-result-${{ fromJSON(inputs.task).number }}
-        path: ${{ runner.temp }}/handoff/results
-        if-no-files-found: ignore
-        overwrite: true
-        retention-days: 3

@@ -38,7 +38,7 @@ class Site:
         return self.git.commit(tree, self.start.parents, message)
 
     def recipe_from(self, files: Mapping[str, bytes]) -> Recipe:
-        recipe = recipe_for(self.task.repo, files)
+        recipe = replace(recipe_for(self.task.repo, files), env={**self.task.repo.env, **self.task.env})
         return replace(recipe, setup=self.task.repo.setup or (), verify=()) if self.task.repo.verify == "ci" else recipe
 
     @property

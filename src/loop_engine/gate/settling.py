@@ -115,6 +115,7 @@ def ending(repo: Repo, change: Change, pull: Pull, replaced: Change | None, now:
         yield effects.Skip(change.task, Skipped(change.repo, change.source, change.revision, "closed-by-owner", now))
     yield effects.Note(Event("merged" if pull.state == "merged" else "closed", change.repo, change.task, change.url))
     yield effects.Clear(change.need_key)
+    yield effects.Clear(change.review_key)
     yield effects.Forget(change.task)
 
 

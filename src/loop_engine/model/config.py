@@ -98,7 +98,8 @@ class Job:
 
     @property
     def needs_agent(self) -> bool:
-        return self.source not in ("digest", "watchdog")
+        only_checks = self.source == "dataset" and not self.options.get("diagnose")
+        return self.source not in ("digest", "watchdog") and not only_checks
 
     @property
     def has_workflow(self) -> bool:

@@ -357,9 +357,10 @@ def closing(
     return [
         Comment(repo, change, "closed", f"Loop Engine is closing this. {why}"),
         Close(repo, change),
-        *([Skip(change.task, entry)] if entry else []),
+        Skip(change.task, entry) if entry else Mark(change.job, change.task, None),  # then it is to be done again
         Note(Event("closed", change.repo, change.task, change.url)),
         Clear(change.need_key),
+        Clear(change.review_key),
         Forget(change.task),
     ]
 

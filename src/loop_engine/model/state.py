@@ -82,6 +82,11 @@ class Change:
     def need_key(self) -> str:
         return f"change:{self.task}"
 
+    @property
+    def review_key(self) -> str:
+        """Of an item that asks the owner to look at it, for as long as it is open."""
+        return f"review:{self.task}"
+
     def at(self, head: str) -> "Change":
         """On a new head, of which nothing is known yet."""
         fresh = (Reason("check-pending", "Its new head has not been checked."),)

@@ -19,6 +19,8 @@ _QUOTING_NOTHING = frozenset(
         "no-handoff-key",
         "needs-approval",
         "billing",
+        "vault-review",
+        "vault-settings",
         "default-branch-red",
     }
 )

@@ -28,7 +28,7 @@ from loop_engine.run.perform import perform
 from loop_engine.run.recording import NOBODYS_FAULT, end_run
 from loop_engine.run.settle import settle
 from loop_engine.run.waiting import CiWait
-from loop_engine.run.wording import title_of
+from loop_engine.run.wording import title_of, titled
 from loop_engine.sources import source_named
 from loop_engine.sources.source import Ending, Source, Target
 
@@ -62,7 +62,7 @@ def publish(run: Run, handoff: Handoff) -> Record:
 
 class _Publication:
     def __init__(self, run: Run, source: Source, assignment: Assignment, result: Result, patch: bytes) -> None:
-        task = assignment.task
+        task = titled(assignment.task, result)
         if result.outcome == "lost" and run.control.state.job(run.job.name).consecutive_failures:
             # Otherwise a repo that kills its leg would keep its turn for good.
             text = "Its work ended without a result, and the run before failed too. See the work job's log."
@@ -85,9 +85,8 @@ class _Publication:
             self.ending = self._land() if result.outcome == "done" else self.ending
             landed = self._event("opened", "updated", "created")
             diff = self._applied.diff if landed and result.patch else None
-            ending = Ending(
-                run.job.name, run.claim.run, run.claim.started, self.ending[0], landed.url if landed else None, diff
-            )
+            url, change = landed.url if landed else None, run.control.state.changes.get(self._change_id)
+            ending = Ending(run.job.name, run.claim.run, run.claim.started, self.ending[0], url, diff, change)
             perform(run, [*self._follow_up(*self.ending), *self._source.finish(self._task, result, ending)])
 
     def look_again(self) -> None:

@@ -55,7 +55,7 @@ class Visits:
             return self._pass_over(repo, "it is archived")
         if job.repos == "public" and not facts.public:
             return self._pass_over(repo, "it is not known to be public")
-        return Target(repo, facts, session.forge(repo))
+        return Target(repo, facts, session.forge(repo), session.keeps_secret(repo))
 
     def _facts(self, repo: Repo) -> RepoFacts | None:
         try:

@@ -16,6 +16,7 @@ from loop_engine.model.hosting import RepoFacts
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Outcome
 from loop_engine.model.result import Result
+from loop_engine.model.state import Change
 from loop_engine.model.task import Task
 from loop_engine.store.files import Files
 
@@ -34,6 +35,7 @@ class Target:
     repo: Repo
     facts: RepoFacts
     forge: Reader
+    secret: bool = True  # its free text must stay out of the control repo, file names included
 
     def read(self, path: str) -> bytes | None:
         return self.forge.read(self.repo, self.facts.head, path)
@@ -89,6 +91,7 @@ class Ending:
     outcome: Outcome
     url: str | None = None
     diff: Diff | None = None  # of the agent's patch, where one was pushed
+    change: Change | None = None  # the open one that it ended up in
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def fix_changes(visit: Visit) -> None:
                 "base-rewritten",
             }
         policy = policy_for(visit.scene.control, change.job, visit.target.repo, visit.scene.now)
-        if broken and not policy.why_no_writes:
+        if broken and not (policy.why_no_writes or change.owners_to_merge):
             _fix(visit, change, red)
 
 

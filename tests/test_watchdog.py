@@ -1,0 +1,181 @@
+"""The watchdog, with the control repo in the stand-in and each Actions job played by the command that it runs."""
+
+import http.server
+import json
+import shutil
+import threading
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from loop_engine.model.times import iso
+from rig.fleet import write_files
+from rig.tools import ROOT
+
+[SHIPPED] = (job for job in json.loads((ROOT / "schedule.json").read_text())["loops"] if job["source"] == "watchdog")
+POLISH, WATCHDOG = "loop-polish.yml", "loop-watchdog.yml"
+
+
+class Actions:
+    def __init__(self, fleet, **watchdog):
+        self.fleet, self.hub = fleet, fleet.hub
+        fleet.jobs["watchdog"] = SHIPPED | watchdog
+        fleet.save()
+        fleet.loops("generate")
+        fleet.control.commit({})
+        self.repo = self.hub.add_repo("acme/control", {}, private=True)
+        fleet.control.git("push", "-q", self.repo.git.path, "main")
+        self.repo.sync()
+        fleet.control.git("remote", "add", "origin", self.repo.clone_url)
+        token = self.hub.workflow_token(self.repo).value
+        fleet.env |= {"GITHUB_ACTIONS": "true", "GITHUB_TOKEN": token, "GITHUB_REPOSITORY": "acme/control"}
+        fleet.env |= {"LOOPS_HANDOFF_KEY": "a key that seals it", "LOOPS_TASK": "1"}
+
+    def start(self, job, now, event="schedule", catch_up=False, expect=0):
+        """Runs plan. The Actions run stays in progress."""
+        run = self.repo.add_run(self.repo.head, {"plan": None}, workflow=f"loop-{job}.yml", event=event)
+        self.handoff = self.fleet.root / f"handoff-{run.id}"
+        self.fleet.env |= {"GITHUB_RUN_ID": str(run.id), "GITHUB_EVENT_NAME": event, "LOOPS_JOB": job}
+        self.fleet.env |= {"LOOPS_HANDOFF": str(self.handoff), "LOOPS_CATCH_UP": str(catch_up).lower()}
+        run.said = self.fleet.loops("--now", now, "phase", "plan", expect=expect).stdout
+        return run
+
+    def watch(self, now):
+        """The workflows that it dispatched."""
+        before = len(self.repo.runs) + 1
+        self.start("watchdog", now, "workflow_dispatch")
+        return [(run.workflow, run.inputs) for run in self.repo.runs[before:]]
+
+    def records(self, job):
+        return [record for record in self.fleet.records if record["loop"] == job]
+
+    @property
+    def codes(self):
+        return [need["code"] for need in self.fleet.needs]
+
+
+CATCH_UP = [(POLISH, {"catch_up": "true"})]
+
+
+def idle_fleet(fleet, **watchdog):
+    fleet.add_hosted(files={"docs/IMPROVEMENTS.md": "Nothing yet\n"})
+    fleet.add_job()
+    return Actions(fleet, **watchdog)
+
+
+def test_an_overdue_slot_is_dispatched_until_claimed_and_runs_once_however_late_cron_comes(fleet, hub):
+    actions = idle_fleet(fleet)
+    assert actions.watch("2026-10-20T01:50Z") == []
+    assert (actions.watch("2026-10-20T04:37Z"), actions.codes) == (CATCH_UP, [])
+    assert (actions.watch("2026-10-20T08:37Z"), actions.codes) == (CATCH_UP, ["slot-overdue"])
+    actions.start("polish", "2026-10-20T08:40Z", "workflow_dispatch", catch_up=True)
+    assert "No slot" in actions.start("polish", "2026-10-20T08:41Z", "workflow_dispatch", catch_up=True).said
+    assert "No slot" in actions.start("polish", "2026-10-20T12:00Z").said
+    assert (actions.watch("2026-10-20T12:37Z"), actions.codes) == ([], [])
+    assert [record["slot"] for record in actions.records("polish")] == ["2026-10-20T01:45:00Z"]
+
+    actions.start("polish", "2026-10-23T01:46Z")
+    assert "watchdog-overdue" in actions.codes
+    assert (actions.repo.runs[-1].workflow, actions.watch("2026-10-23T01:50Z")) == (WATCHDOG, [])
+    [need] = fleet.needs
+    assert "missed 2026-10-21T01:45:00Z, 2026-10-22T01:45:00Z." in need["text"]
+
+
+def test_finished_work_is_published_from_its_artifacts_and_a_live_run_is_left_alone(fleet, hub, bwrap):
+    shop = fleet.add_hosted(private=True)
+    fleet.add_job()
+    actions = Actions(fleet)
+    run = actions.start("polish", "2026-10-20T01:46Z")
+    artifacts, name = hub.folder / "artifacts" / str(run.id), fleet.state["loops"]["polish"]["claim"]["run"]
+    shutil.copytree(actions.handoff, artifacts / f"{name}-plan")
+    fleet.loops("--now", "2026-10-20T01:47Z", "phase", "work")
+    shutil.copytree(actions.handoff / "results", artifacts / f"{name}-result-1")
+    write_files(artifacts / f"{name}-result-1", {"plan.json": "forged"})
+    assert (actions.watch("2026-10-20T02:00Z"), actions.records("polish")) == ([], [])
+    run.outcome = "failure"
+    hub.faults.fail("GET", "*/artifacts", 502, times=None)
+    assert (actions.watch("2026-10-20T02:10Z"), actions.records("polish")) == ([], [])
+    hub.faults.clear()
+    assert actions.watch("2026-10-20T02:20Z") == []
+    [record] = actions.records("polish")
+    assert (record["id"], record["prs_merged"], record["usage"]["agent_calls"]) == (name, 1, 1)
+    assert shop.read("value.txt") == "new\n"
+
+
+def test_a_run_that_died_is_recorded_as_lost_and_its_slot_tried_once_more(fleet, hub):
+    fleet.add_hosted()
+    fleet.add_job()
+    actions = Actions(fleet)
+    actions.start("polish", "2026-10-20T01:46Z").outcome = "cancelled"
+    assert actions.watch("2026-10-20T02:37Z") == CATCH_UP
+    actions.start("polish", "2026-10-20T02:40Z", "workflow_dispatch", catch_up=True).outcome = "failure"
+    assert actions.watch("2026-10-20T04:37Z") == []
+    assert [(each["status"], each["reason"]) for each in actions.records("polish")] == [("failed", "lost")] * 2
+
+
+def test_it_enables_what_github_disabled_and_never_what_a_person_did(fleet, hub):
+    fleet.add_job(name="other")
+    actions = idle_fleet(fleet)
+    states = actions.repo.workflow_states
+    states |= {POLISH: "disabled_inactivity", "loop-other.yml": "disabled_manually"}
+    assert (actions.watch("2026-10-20T04:37Z"), actions.codes) == (CATCH_UP, [])
+    assert (states[POLISH], states["loop-other.yml"]) == ("active", "disabled_manually")
+
+
+def test_it_warns_of_a_token_a_grant_and_the_minutes_and_counts_only_our_own_ci(fleet, hub):
+    now = datetime.now(UTC).replace(microsecond=0)
+    shop = fleet.add_hosted(private=True, ci=None)
+    fleet.add_job(schedule="manual", merges=False)
+    fleet.settings["review"] = {"wait_for_ci": False}
+    fleet.save()
+    fleet.run(now=iso(now - timedelta(minutes=9)))
+    fleet.loops("--now", iso(now - timedelta(days=3)), "grant", "polish", "write", "--repo", "shop", "--for", "80h")
+    fleet.env["LOOPS_GITHUB_TOKEN"] = hub.add_token(expires_at=now + timedelta(days=5)).value
+    actions = Actions(fleet, **{"with": {"minutes_a_month": 10}})
+    for repo, sha, seconds in (
+        (actions.repo, actions.repo.head, 241),
+        (shop, shop.pulls[1].head, 130),
+        (shop, shop.head, 60),
+    ):
+        [job] = repo.add_run(sha, {"job": "success"}).checks
+        job.started_at, job.seconds = now - timedelta(minutes=8), seconds
+    actions.watch(iso(now - timedelta(minutes=1)))
+    assert sorted(actions.codes) == ["grant-expiring", "minutes-low", "token-expiring"]
+    actions.watch(iso(now))
+    counted = [record["actions_minutes"] for record in actions.records("watchdog")]
+    assert counted == [{"own": 5, "targets": 3, "billed": 8}, {"own": 0, "targets": 0, "billed": 0}]
+
+
+@pytest.fixture
+def monitor():
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.pings.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.pings = []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_off_github_it_settles_pings_even_while_stopped_and_is_missed_by_other_jobs(fleet, monitor):
+    shop = fleet.add_repo()
+    fleet.jobs["watchdog"] = SHIPPED
+    fleet.env["LOOPS_PING_URL"] = f"http://127.0.0.1:{monitor.server_port}/secret-path"
+    fleet.add_job(merges=False, schedule="manual")
+    fleet.run(now="2026-10-20T01:00Z")
+    assert [need["code"] for need in fleet.run(now="2026-10-20T10:00Z")["needs_you"]] == ["watchdog-overdue"]
+    fleet.add_job(schedule="manual")
+    record = fleet.run(job="watchdog", now="2026-10-20T12:40Z")
+    assert (record["prs_merged"], record["usage"]["agent_calls"], shop.read("value.txt"), fleet.needs) == (
+        1,
+        0,
+        "new\n",
+        [],
+    )
+    fleet.loops("stop")
+    assert (fleet.run(job="watchdog")["reason"], monitor.pings) == ("halted", ["/secret-path"] * 2)
+    assert "secret-path" not in fleet.control.git("log", "-p")
