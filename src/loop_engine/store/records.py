@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -42,7 +43,9 @@ def read_record(files: Files, path: str) -> Record | None:
         times = (record.started, record.slot or record.started)
         if record.engine and all(time.utcoffset() == timedelta() for time in times):
             return record
-    return _read_tolerantly(path, content)
+    old = _read_tolerantly(path, content)
+    # A version-2 run has no id, and goes by the name of its file.
+    return old and replace(old, id=old.id if old.engine and old.id else path.rpartition("/")[2].removesuffix(".json"))
 
 
 def _read_tolerantly(path: str, content: bytes) -> Record | None:
@@ -52,13 +55,25 @@ def _read_tolerantly(path: str, content: bytes) -> Record | None:
     except (InvalidFilesError, ValueError, TypeError, AttributeError):
         return None
     # Models wrote the old records. One odd key must not turn a run into a miss.
-    core: dict[str, Any] = {"loop": value.get("loop"), "started": value.get("started"), "slot": value.get("slot")}
-    for candidate in (value, core | {"ended": core["started"], "status": "partial"}):
-        try:
-            return msgspec.convert(candidate, Record, strict=False)
-        except msgspec.ValidationError:
-            continue
-    return None
+    try:
+        value["ended"] = parse_time(value["ended"])
+    except (KeyError, ValueError, AttributeError):
+        value.pop("ended", None)
+    if whole := _converted(value):
+        return whole
+    kept: dict[str, Any] = {key: value.get(key) for key in ("loop", "started", "slot")}
+    kept |= {"ended": kept["started"], "status": "partial"}
+    for key in value.keys() & Record.__annotations__:
+        if _converted(kept | {key: value[key]}):
+            kept[key] = value[key]
+    return _converted(kept)
+
+
+def _converted(value: dict[str, Any]) -> Record | None:
+    try:
+        return msgspec.convert(value, Record, strict=False)
+    except msgspec.ValidationError:
+        return None
 
 
 def record_json(record: Record) -> dict[str, Any]:
@@ -109,7 +124,6 @@ def _records(files: Files, paths: Iterable[str], job: str) -> Iterator[Record]:
 
 
 def find_record(files: Files, run_id: str) -> Record | None:
-    """A version-2 run has no id, and goes by the name of its file."""
     if not re.fullmatch(r"\w[^/\0]{0,240}", run_id):
         return None
     return read_record(files, record_path(run_id)) or read_record(files, f"runs/{run_id}.json")

@@ -7,16 +7,19 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.git import USUAL_DEFAULT_BRANCHES, Git, complaint
+from loop_engine.model.times import iso
 from loop_engine.store import threeway
 from loop_engine.store.document import parse, render
 from loop_engine.store.draft import Draft
 from loop_engine.store.files import STATE, CommitFiles, DiskFiles
+from loop_engine.store.history import Head
 from loop_engine.store.problem import InvalidFilesError
 
 T = TypeVar("T")
@@ -82,7 +85,15 @@ class Store:
     def head(self) -> CommitFiles:
         """The files as they are now on the remote, or in the last commit where there is no remote."""
         with self._locked():
-            return CommitFiles(self.git, self._fetch() or self._local_head())
+            return Head(self.git, self._fetch() or self._local_head(), self._deepen)
+
+    def _deepen(self, since: datetime) -> None:
+        """Actions checks out one commit."""
+        if self.remote and self.git.optional("rev-parse", "--is-shallow-repository") == "true":
+            with self._locked():
+                self.online.call(
+                    "fetch", "--quiet", "--no-tags", f"--shallow-since={iso(since)}", self.remote, self.branch
+                )
 
     def write(self, message: str, change: Callable[[Draft], T]) -> T:
         """Apply `change` to the fresh head and publish it. After a lost race, do both again."""

@@ -21,10 +21,13 @@ class Slot:
     state: Literal["ran", "missed", "due", "upcoming"]
 
 
-def recorded_slots(job: Job, records: Iterable[Record]) -> set[datetime | None]:
+def slot_of(job: Job, record: Record) -> datetime | None:
     """A version-2 record names no slot, and belongs to the nearest."""
-    own = (record for record in records if record.loop == job.name)
-    return {record.slot if record.engine or record.slot else nearest_slot(job, record.started) for record in own}
+    return record.slot if record.engine or record.slot else nearest_slot(job, record.started)
+
+
+def recorded_slots(job: Job, records: Iterable[Record]) -> set[datetime | None]:
+    return {slot_of(job, record) for record in records if record.loop == job.name}
 
 
 def due_slot(job: Job, state: State, files: Files, now: datetime) -> datetime | None:
@@ -36,13 +39,16 @@ def due_slot(job: Job, state: State, files: Files, now: datetime) -> datetime | 
     return slot
 
 
+def records_for_slots(control: Control, files: Files, start: datetime, end: datetime, now: datetime) -> list[Record]:
+    """A slot can be run late, up to the job's next one."""
+    horizon = max((next_slot(job, end) or now for job in control.schedule.loops), default=end)
+    return list(records_between(files, start, max(horizon, end)))
+
+
 def slot_table(control: Control, files: Files, start: datetime, end: datetime, now: datetime) -> list[Slot]:
-    jobs = control.schedule.loops
-    # A slot can be run late, up to the job's next one.
-    horizon = max((next_slot(job, end) or now for job in jobs), default=end)
-    records = list(records_between(files, start, max(horizon, end)))
+    records = records_for_slots(control, files, start, end, now)
     table = []
-    for job in jobs:
+    for job in control.schedule.loops:
         entry, ran = control.state.job(job.name), recorded_slots(job, records)
         live = entry.claim.slot if entry.claim and entry.claim.expires > now else None
         due = (owed_slot(job, entry, now), live)
