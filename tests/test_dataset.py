@@ -319,7 +319,7 @@ MOVES = {"name": "Moves", "kind": "moves", "column": "price", "key": "name", "pe
 def test_a_public_control_repo_compares_a_private_target_in_figures_alone(fleet, hub):
     repo, control = fleet.add_hosted("acme/rivals", private=True, ci=None), hub.add_repo("acme/control", {})
     checks = [MOVES, {"name": "Typo", "kind": "empties", "columns": "margin"}]
-    options = {"release": "data", "asset": "p.csv", "checks": checks, "figures_only": True}
+    options = {"release": "data", "asset": "p.csv", "checks": checks}
     add_shipped_job(fleet, {"enabled": True, "repos": ["rivals"], "with": options})
     fleet.control.git("push", "-q", control.git.path, "main")
     fleet.control.git("remote", "add", "origin", control.clone_url)
@@ -332,6 +332,8 @@ def test_a_public_control_repo_compares_a_private_target_in_figures_alone(fleet,
     text = control.read("findings/market-watch.md")
     assert "1 of 1 moved over 30%" in text
     assert "error (no-such-column)" in text
+    del fleet.env[HANDOFF_KEY]
+    assert "cannot be compared" in fleet.run(job="market-watch")["summary"]
     assert not re.search(r"oolong|margins|1234\.5|4321\.5", logs + control.git.run("log", "-p", "main"))
 
 

@@ -20,10 +20,7 @@ from loop_engine.sources.dataset.sheet import decoded
 from loop_engine.sources.dataset.survey import FILE, WORKFLOW, survey
 from loop_engine.sources.source import Proposal, Scene, Source, Target
 
-_LOST = (
-    "What was kept last time could not be read, so the comparison starts again. "
-    'A public control repo keeps nothing of a private target unless "figures_only" is set'
-)
+_LOST = "What was kept last time could not be read, so the comparison starts again"
 _NO_KEY = f"Moves and single findings cannot be compared with last time: only figures are kept without {HANDOFF_KEY}"
 
 
@@ -52,7 +49,7 @@ def _options(job: Job) -> Options:
 
 
 def _watch(scene: Scene, target: Target, options: Options, proposal: Proposal) -> None:
-    job, repo, figures_only = scene.job, target.repo, options.figures_only
+    job, repo, figures_only = scene.job, target.repo, target.secret
     path, key = options.findings or f"findings/{job.name}.md", os.environ.get(HANDOFF_KEY, "").strip()
     memory_path, day = (
         str(PurePosixPath(path).with_suffix(".json")),

@@ -62,7 +62,7 @@ def ask(
     if not new:
         proposal.effects += [effects.Unskip(task.id)] * (task.id in scene.control.state.skips)
     elif not (findings or job.writes_prs):
-        proposal.remarks.append('No diagnosis was asked for: with "figures_only" it needs "writes_prs"')
+        proposal.remarks.append('No diagnosis was asked for: a public control repo cannot hold it. Set "writes_prs"')
     elif scene.is_on_offer(task):
         proposal.tasks.append(task)
 

@@ -33,7 +33,6 @@ class Options(Struct, frozen=True):
     decimal_comma: bool = False
     workflow: str | None = None
     findings: str | None = None
-    figures_only: bool = False
     diagnose: bool = False
     backlog: str = "docs/IMPROVEMENTS.md"
 
