@@ -57,14 +57,17 @@ def test_a_report_task_changes_no_target(fleet, monkeypatch):
     assert (record.status, fleet.control.read("reports/a.md"), len(shop.subjects())) == ("success", "All is well", 1)
 
 
-def test_a_task_can_start_a_new_repo(fleet, monkeypatch):
+def test_a_task_can_start_a_new_repo_but_not_with_an_agents_workflow(fleet, monkeypatch):
     fleet.add_repo()
-    fleet.add_job("echo true > check.sh")
+    fleet.add_job("echo true > check.sh; mkdir .github; touch .github/own.yml")
 
     def new_repo(scene):
         task = task_in_shop(scene, lands="new-repo", base=None)
         return replace(task, repo=replace(task.repo, name="new", path="../new.git"))
 
+    assert run_source(fleet, monkeypatch, new_repo).reason == "needs-approval"
+    assert ((fleet.root / "new.git").exists(), fleet.state.get("skips", {})) == (False, {})
+    fleet.add_job("echo true > check.sh")
     assert run_source(fleet, monkeypatch, new_repo).status == "success"
     assert git(fleet.root / "new.git", "ls-tree", "--name-only", "main") == "check.sh"
 
