@@ -4,7 +4,28 @@ from loop_engine.model.config import Job, Registry, Repo
 
 
 def why_closed_to(job: Job, repo: Repo, registry: Registry) -> str | None:
-    listed = isinstance(job.repos, tuple) and any(registry.find(name) == repo for name in job.repos)
+    """To be read, a repo needs no role or lane. Version 2 marks its control repo as read-only."""
+    reviews = job.source == "repos" and ("inspect" in job.steps or not job.writes_prs)
+    if isinstance(job.repos, tuple):
+        may_read = _lists(job, repo, registry) and (reviews or not job.writes_prs)
+    else:
+        may_read = reviews and repo.role != "read-only"
+    return None if may_read and not repo.is_archived else _why_no_work(job, repo, registry)
+
+
+def why_only_reviewed(job: Job, repo: Repo, registry: Registry) -> str | None:
+    """For a repo that is open to the job: why it may change nothing there."""
+    if job.options.get("check_docs") and repo.worked_by == "none":
+        return 'its "worked_by" is "none"'
+    return _why_no_work(job, repo, registry)
+
+
+def _lists(job: Job, repo: Repo, registry: Registry) -> bool:
+    return isinstance(job.repos, tuple) and any(registry.find(name) == repo for name in job.repos)
+
+
+def _why_no_work(job: Job, repo: Repo, registry: Registry) -> str | None:
+    listed = _lists(job, repo, registry)
     if isinstance(job.repos, tuple) and not listed:
         return f'it is not in the "repos" of {job.name}'
     if repo.is_archived:

@@ -1,6 +1,7 @@
 """What the frame, inspect and judge steps found, as Markdown for a PR or a report."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 from loop_engine.model.markdown import fenced, inert
@@ -21,6 +22,11 @@ def headline(result: Result) -> str | None:
         if result.frame or (len(sentence.split()) > 2 and not sentence.startswith(("{", "[", '"', "```"))):
             return sentence or None
     return None
+
+
+def slug_of(title: str) -> str:
+    letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    return "-".join(re.findall(r"[a-z0-9]+", letters)[:6])[:40].strip("-")
 
 
 def sections_of(result: Result) -> Iterator[tuple[str, str]]:

@@ -4,14 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
+from loop_engine.forge.github.host import Host
 from loop_engine.forge.protocol import ForgeError
+from loop_engine.gate.policy import policy_for
 from loop_engine.git import GitError
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
 from loop_engine.model.hosting import RepoFacts
-from loop_engine.model.scope import why_closed_to
+from loop_engine.model.scope import why_closed_to, why_only_reviewed
 from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.state import Need
 from loop_engine.run.claim import Run
@@ -45,6 +49,12 @@ class Visits:
         job, session = self.run.job, self.run.session
         if why := why_closed_to(job, repo, self.run.control.registry):
             return self._pass_over(repo, why)
+        # Only the repos source knows to change nothing there when a grant lets its job write.
+        may_write = not policy_for(self.run.control, job.name, repo, self.run.now).why_no_writes
+        if may_write and job.source != "repos" and (why := why_only_reviewed(job, repo, self.run.control.registry)):
+            return self._pass_over(repo, why)
+        if job.source == "repos" and self._is_control_repo(repo):
+            return self._pass_over(repo, "it is the control repo")
         if (facts := self._facts(repo)) is None:
             return None
         if session.on_actions and session.keeps_secret(repo) and not os.environ.get(HANDOFF_KEY, "").strip():
@@ -57,10 +67,26 @@ class Visits:
             return self._pass_over(repo, "it is not known to be public")
         return Target(repo, facts, session.forge(repo), session.keeps_secret(repo))
 
+    def _is_control_repo(self, repo: Repo) -> bool:
+        folder, remote = self.run.session.store.folder, self._control_remote
+        if repo.path and (folder / Path(repo.path).expanduser()).resolve() in (
+            folder.resolve(),
+            (folder / remote).resolve(),
+        ):
+            return True
+        names = (self.run.control.schedule.control_repo, Host.of(os.environ).repo_at(remote))
+        return repo.key in (name.lower() for name in names if name)
+
+    @cached_property
+    def _control_remote(self) -> str:
+        store = self.run.session.store
+        return store.git.text("remote", "get-url", store.remote) if store.remote else ""
+
     def _facts(self, repo: Repo) -> RepoFacts | None:
+        job = self.run.job
         try:
             facts = self.run.session.forge(repo).facts(repo)
-            if not facts.writable and self.run.job.writes_prs:
+            if not facts.writable and job.writes_prs and not why_only_reviewed(job, repo, self.run.control.registry):
                 raise ForgeError("The token can only read it. Give its user write access.")
         except (ForgeError, GitError) as error:
             self.run.fail(repo, error)

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ from loop_engine.model.markdown import fenced, inert
 from loop_engine.model.result import Result
 from loop_engine.model.state import Change, Claim
 from loop_engine.model.task import Task, fingerprint
-from loop_engine.model.telling import PROVISIONAL_TITLE, headline, sections_of
+from loop_engine.model.telling import PROVISIONAL_TITLE, headline, sections_of, slug_of
 
 # In a commit message GitHub obeys these: one closes an issue, the others keep CI from starting.
 _CLOSING = re.compile(r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)[:\s]+(?=\S*#\d|gh-\d|https?://)")
@@ -28,8 +27,7 @@ def titled(task: Task, result: Result) -> Task:
 
 def branch_name(template: str, task: Task, job: str, claim: Claim, *, secret: bool) -> str:
     """The id depends on the run, so that no name is used twice. A name goes in the state, so a secret has no slug."""
-    letters = "" if secret else unicodedata.normalize("NFKD", task.title).encode("ascii", "ignore").decode().lower()
-    slug = "-".join(re.findall(r"[a-z0-9]+", letters)[:6])[:40].strip("-") or "task"
+    slug = ("" if secret else slug_of(task.title)) or "task"
     return template.format(job=job, slug=slug, date=f"{claim.started:%Y%m%d}", id=fingerprint(task.id, claim.run)[:6])
 
 
