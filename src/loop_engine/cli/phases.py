@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 phase = typer.Typer(help="One step of a generated workflow.", rich_markup_mode=None)
 
+MOST_SUMMARY_BYTES = 2**20  # GitHub drops a step's summary that is larger
+MOST_STORY_BYTES = 99_000  # `summarise` cuts what is longer
+
 JobName = Annotated[str, typer.Option(envvar="LOOPS_JOB")]
 HandoffFolder = Annotated[Path, typer.Option(envvar="LOOPS_HANDOFF")]
 
@@ -33,9 +36,14 @@ def _show(lines: Iterable[str]) -> None:
 
 def _tell(record: "Record") -> None:
     from loop_engine.actions.runner import summarise
-    from loop_engine.views.story import story
+    from loop_engine.views.account import account, text_within
+    from loop_engine.views.story import closing_line, story
 
-    _show(story(record))
+    say("\n".join(story(record)))
+    # One step can also finish runs that died. Each story takes a part of the room that is left.
+    summary = Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))
+    room = MOST_SUMMARY_BYTES - (summary.stat().st_size if summary.is_file() else 0)
+    summarise(text=f"{text_within(account(record), min(room // 4, MOST_STORY_BYTES))}\n{closing_line(record)}")
     summarise("\n".join(f"- {url}" for url in record.pr_urls))
 
 

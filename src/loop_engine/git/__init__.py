@@ -72,6 +72,7 @@ class Merged:
 class Git:
     path: Path
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    seconds: float | None = None  # that a command may take, where that is less than usual
 
     @classmethod
     def scratch(cls, path: Path) -> "Git":
@@ -115,9 +116,10 @@ class Git:
             raise CannotStartError("git is not on PATH. Install git 2.38 or later.") from None
 
     def call(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        with self._start(*args) as process, _in_time(args[0]):
+        seconds = self.seconds or TIMEOUT_SECONDS
+        with self._start(*args) as process, _in_time(args[0], seconds):
             try:
-                stdout, stderr = process.communicate(stdin, TIMEOUT_SECONDS)
+                stdout, stderr = process.communicate(stdin, seconds)
             except BaseException:
                 process.terminate()  # on this signal git removes its lock files
                 with suppress(subprocess.TimeoutExpired):
@@ -136,7 +138,7 @@ class Git:
         # The inode tells a folder from an earlier one of the same name.
         repo = self.path, folder.st_ino, *self.env.items()
         start = partial(self._start, "cat-file", "--batch-command", "-z", stderr=subprocess.DEVNULL)
-        with _in_time("cat-file"):
+        with _in_time("cat-file", TIMEOUT_SECONDS):
             return reader.ask(repo, start, verb, name, TIMEOUT_SECONDS)
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
@@ -301,11 +303,11 @@ class Git:
 
 
 @contextmanager
-def _in_time(command: str) -> Iterator[None]:
+def _in_time(command: str, seconds: float) -> Iterator[None]:
     try:
         yield
     except subprocess.TimeoutExpired:
-        raise GitError(f"git {command} did not finish in {TIMEOUT_SECONDS} s.") from None
+        raise GitError(f"git {command} did not finish in {seconds:g} s.") from None
 
 
 def null_separated(items: Iterable[str]) -> bytes:

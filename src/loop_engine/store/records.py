@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from loop_engine.model.record import Record, record_path
+from loop_engine.model.record import Record, record_path, run_id
 from loop_engine.model.times import as_utc, parse_time
 from loop_engine.store import schema
 from loop_engine.store.document import parse
@@ -106,6 +106,37 @@ def latest_records(files: Files, now: datetime, *, limit: int, job: str = "") ->
     return sorted(found, key=lambda record: record.started, reverse=True)[:limit]
 
 
+def last_runs(files: Files, now: datetime, jobs: Collection[str]) -> dict[str, Record]:
+    """Each job's last run that had started by `now`. The names are gone through once, however many jobs there are."""
+    if not jobs:
+        return {}
+    doubtful, dated = _old_paths(files)
+    found = list(_records(files, doubtful, ""))
+    for paths in (paths_back_from(files, now), reversed(dated)):
+        endings = tuple(f"-{job}.json" for job in jobs)
+        for path in paths:
+            if path.endswith(endings) and (record := read_record(files, path)) and record.started <= now:
+                found.append(record)
+                if not (endings := tuple(each for each in endings if each != f"-{record.loop}.json")):
+                    break
+    begun = (record for record in found if record.loop in jobs and record.started <= now)
+    return {record.loop: record for record in sorted(begun, key=lambda record: record.started)}
+
+
+def paths_back_from(files: Files, moment: datetime) -> Iterator[str]:
+    """The engine's own records, newest first. A run's name can be a few seconds after its start."""
+    last = record_path(run_id("~", as_utc(moment) + timedelta(minutes=1)))
+    months = (folder for folder in reversed(month_folders(files)) if folder < last)
+    return (path for folder in months for path in reversed(record_paths(files, folder)) if path <= last)
+
+
+def runs_starting_with(files: Files, prefix: str) -> list[str]:
+    prefix = prefix.lower()
+    months = (each for each in month_folders(files) if each[len("runs/") :].replace("/", "").startswith(prefix[:6]))
+    names = (name for folder in ("runs", *months) for name in files.names(folder) if name.endswith(".json"))
+    return sorted({name.removesuffix(".json") for name in names if name.lower().startswith(prefix)})
+
+
 def _old_paths(files: Files) -> tuple[list[str], list[str]]:
     """Version 2's records: those that must be opened to be placed, and those that go by their name, in order."""
     paths = record_paths(files, "runs")
@@ -123,10 +154,10 @@ def _records(files: Files, paths: Iterable[str], job: str) -> Iterator[Record]:
     return (record for record in records if job in ("", record.loop))
 
 
-def find_record(files: Files, run_id: str) -> Record | None:
-    if not re.fullmatch(r"\w[^/\0]{0,240}", run_id):
+def find_record(files: Files, run: str) -> Record | None:
+    if not re.fullmatch(r"\w[^/\0]{0,240}", run):
         return None
-    return read_record(files, record_path(run_id)) or read_record(files, f"runs/{run_id}.json")
+    return read_record(files, record_path(run)) or read_record(files, f"runs/{run}.json")
 
 
 def record_problems(files: Files, known_jobs: set[str] | None) -> Iterator[Problem]:

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -53,8 +54,9 @@ class Store:
             )
         self.git.require_version()
         self._tidied = False
+        self.patience: float | None = None  # seconds for the remote to answer, at one try; for someone who waits
         self.git_dir = Path(git_dir)
-        self._checked_out = self.git.optional("symbolic-ref", "--quiet", "--short", "HEAD")
+        self.checked_out = self.git.optional("symbolic-ref", "--quiet", "--short", "HEAD")
         remotes = [] if offline else self.git.text("remote").split()
         self.remote = "origin" if "origin" in remotes else next(iter(remotes), None)
 
@@ -72,15 +74,16 @@ class Store:
         chosen = self.git.optional("config", _BRANCH_SETTING)
         if branch := chosen or next(iter(usual), None) or (branches[0] if len(branches) == 1 else None):
             return branch
-        if self._checked_out and not branches:
-            return self._checked_out
+        if self.checked_out and not branches:
+            return self.checked_out
         raise CannotStartError(
             f"Say which branch holds the state: `git -C {self.folder} config {_BRANCH_SETTING} NAME`."
         )
 
     @property
     def online(self) -> Git:
-        return self.git.with_env(**(self._git_env() if callable(self._git_env) else self._git_env))
+        git = replace(self.git, seconds=self.patience)
+        return git.with_env(**(self._git_env() if callable(self._git_env) else self._git_env))
 
     def head(self) -> CommitFiles:
         """The files as they are now on the remote, or in the last commit where there is no remote."""
@@ -146,7 +149,7 @@ class Store:
         if self.remote is None:
             return self._local_head()
         tracking = f"refs/remotes/{self.remote}/{self.branch}"
-        for pause in (0.5, 2, 0):
+        for pause in (0,) if self.patience else (0.5, 2, 0):
             done = self.online.call(
                 "fetch", "--quiet", "--no-tags", self.remote, f"+refs/heads/{self.branch}:{tracking}"
             )
@@ -159,7 +162,7 @@ class Store:
 
     def _publish(self, commit: str, draft: Draft) -> str | None:
         """What went wrong, if anything."""
-        if self.remote is None and self._checked_out == self.branch:
+        if self.remote is None and self.checked_out == self.branch:
             return self._catch_up(commit, draft)
         done = self.online.call("push", "--quiet", self.remote or ".", f"{commit}:refs/heads/{self.branch}")
         if done.returncode != 0:
@@ -169,7 +172,7 @@ class Store:
 
     def _catch_up(self, commit: str | None, draft: Draft) -> str | None:
         """Bring the folder to `commit`, keeping edits that are not committed. Returns what stood in the way."""
-        if commit is None or self._checked_out != self.branch:
+        if commit is None or self.checked_out != self.branch:
             return None
         if not draft.from_disk and self.git.commit_at("HEAD") == commit:
             return None

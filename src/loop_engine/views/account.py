@@ -9,7 +9,7 @@ from loop_engine.model.reason import Reason
 from loop_engine.model.record import DONE, Record, TaskEvidence, TaskRecord
 from loop_engine.model.result import Attempt, CommandRun, Frame, Inspection, Judgement
 from loop_engine.model.times import iso
-from loop_engine.views.figures import cost, counted, one_line, span
+from loop_engine.views.figures import cost, counted, span
 
 Tone = Literal["plain", "good", "warn", "bad", "quiet"]
 
@@ -18,7 +18,7 @@ TONES: dict[str, Tone] = {
     **dict.fromkeys(("partial", "waiting", "held", "blocked"), "warn"),
     **dict.fromkeys(("failed", "refused", "lost"), "bad"),
 }
-LINES_QUOTED = 20
+LINES_QUOTED, LONGEST_BARE_LINE = 20, 300
 _BEFORE = {True: "passed before", False: "failed before", None: "not run before"}
 
 
@@ -40,10 +40,20 @@ def account(record: Record) -> Part:
 
 def lines_of(part: Part, depth: int = 0) -> Iterator[tuple[str, Tone]]:
     indent = "  " * depth
-    yield indent + one_line(f"{part.text} {part.url or ''}"), part.tone
+    yield indent + " ".join(f"{part.text} {part.url or ''}".splitlines()).rstrip(), part.tone
     yield from ((f"{indent}  | {line}".rstrip(), "quiet") for line in part.quote.splitlines())
     for each in part.parts:
         yield from lines_of(each, depth + 1)
+
+
+def text_within(part: Part, most_bytes: int) -> str:
+    """What is too long loses its quotes first, so that the last task is still told, and only then its end."""
+    note = "\n(Shortened. `loops status RUN` has it all.)"
+    lines = list(lines_of(part))
+    if len(whole := "\n".join(line for line, _ in lines).encode(errors="replace")) <= most_bytes:
+        return whole.decode()
+    bare = "\n".join(line[:LONGEST_BARE_LINE] for line, _ in lines if not line.lstrip().startswith("|"))
+    return bare.encode(errors="replace")[: max(most_bytes - len(note), 0)].decode(errors="ignore") + note
 
 
 def _run(record: Record) -> Iterator[Part]:

@@ -64,6 +64,10 @@ class _Slots:
                 yield SlotOutcome(job.name, at, "due" if at == owed else "upcoming")
             elif at <= self.now:
                 unrun.append(at)
+        # The job may have been changed or turned off since.
+        if (then := self.history.at(self.start)) and (before := then.schedule.find(job.name)) and before != job:
+            past = slots_between(before, self.start, min(self.end, self.now))
+            unrun = [at for at in sorted({*unrun, *past}) if at not in (*ran, owed, claim and claim.slot)]
         if unrun:
             known_since = self._known_since(job, own)
             yield from (SlotOutcome(job.name, at, "missed") for at in unrun if self._was_owed(job, at, known_since))
