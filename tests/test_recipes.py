@@ -142,18 +142,18 @@ def test_index_follows_the_articles_and_nothing_else(cook):
     assert site.read("INDEX.md") == "- [Bees](<articles/bees.md>)\n"
 
 
-def test_catalogue_is_refreshed_daily_and_never_broken(cook, fleet):
+def test_catalogue_is_never_broken_and_recovers_by_itself(cook):
     script = "scripts/fetch_catalogue.py"
-    site, run = cook("catalogue", {"catalogue.json": "[]\n", script: "print([1])"})
-    assert outcomes(run(now=days_ago(1))) == [("site", "merged")]
+    site, run = cook("catalogue", {script: "print([1])"})
+    assert outcomes(run()) == [("site", "merged")]
     site.commit({script: "print('[1, 2')"})
     assert codes(run(expect=1)) == ["verify-failed"]
     assert (site.read("catalogue.json"), site.branches) == ("[1]\n", [])
     site.commit({script: "print([1, 2])"})
-    fleet.loops("unskip", "catalogue.json")
     assert outcomes(run()) == [("site", "merged")]
     assert site.read("catalogue.json") == "[1, 2]\n"
-    assert is_idle(run())
+    before = site.head
+    assert (outcomes(run()), site.head, site.branches) == ([("site", "delivered")], before, [])
 
 
 def test_curate_lands_no_broken_or_repeated_line(cook):
@@ -166,3 +166,16 @@ def test_curate_lands_no_broken_or_repeated_line(cook):
     assert codes(record) == ["verify-failed"] * 2
     assert [site.read(path) for path in files] == [row] * 3
     assert is_idle(run())
+
+
+def test_audit_proposes_backlog_items_and_edits_no_code(cook):
+    line = 'db.execute(f"select {name}")'
+    finding = {"title": "Pass name as a parameter", "evidence": "An f-string", "file": "db.py", "quote": line}
+    model = f'asked "every SQL query" || exit 1; echo gone > db.py; {say(findings=[finding], not_covered="")}'
+    site, run = cook("audit", {"db.py": f"{line}\n"}, model, ["sh check.sh"])
+    before = site.head
+    assert outcomes(run()) == [("site", "open")]
+    assert "- [ ] Pass name as a parameter" in site.read(BACKLOG, site.branches[0])
+    assert site.git("diff", "--name-only", "main", site.branches[0]) == BACKLOG
+    assert is_idle(run())
+    assert site.head == before

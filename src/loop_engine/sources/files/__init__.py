@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import islice, zip_longest
 
-from loop_engine.errors import LoopError
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
@@ -23,8 +22,6 @@ _DONE = ("merged", "open", "held", "waiting", "delivered")
 
 
 def plan(scene: Scene) -> Proposal:
-    if "glob" not in scene.job.options:
-        raise LoopError(f'{scene.job.name} names no files. In schedule.json, add "with": {{"glob": "docs/**/*.md"}}.')
     proposal = Proposal(effects=list(memory.of_repos_that_left(scene.job.name, scene.control)))
     most, queues = scene.most_tasks(USUAL_TASKS), list[list[Task]]()
     for repo in (scene.only,) if scene.only else _longest_waiting_first(scene):
