@@ -267,6 +267,11 @@ class FleetLimits:
 
 
 @dataclass(frozen=True)
+class DashboardSettings:
+    pages: bool = False
+
+
+@dataclass(frozen=True)
 class Settings:
     merge_policy: MergePolicy = MergePolicy()
     rotation_policy: RotationPolicy = RotationPolicy()
@@ -275,6 +280,7 @@ class Settings:
     engine: Engine | None = None  # None in a fork, which holds the engine itself
     agents: Mapping[str, AgentEntry] = field(default_factory=dict)
     limits: FleetLimits = FleetLimits()
+    dashboard: DashboardSettings = DashboardSettings()
     window: str | None = None
     allow_hosts: tuple[str, ...] = ()
 
