@@ -59,6 +59,17 @@ def test_twice_rejected_it_is_closed_with_its_branch_kept_and_the_repo_gets_anot
     assert len(fleet.state["skips"]) == 1
 
 
+def test_a_public_control_repo_does_not_name_a_private_repos_experiment(fleet, hub):
+    fleet.add_hosted(private=True)
+    control = hub.add_repo("acme/control")
+    add_lab(fleet)
+    fleet.control.git("remote", "add", "origin", control.clone_url)
+    fleet.control.git("push", "-qf", control.clone_url.replace("//", f"//x:{hub.token.value}@"), "main")
+    assert fleet.run(job="lab")["prs_opened"] == 1
+    kept = {path: control.read(path) for path in control.files() if path.startswith(("experiments", "runs", "state"))}
+    assert ("greet the user" in str(kept).lower().replace("-", " "), "-shop-lab.md" in str(kept)) == (False, True)
+
+
 def picked(fleet, day):
     plan = fleet.loops("--now", f"2026-11-{day:02}T02:15:00Z", "run", "lab", "--dry-run").stdout
     [name] = {name for name in ("shop-api", "blog", "shop") if re.search(rf"acme/{name}(?![\w-])", plan)}

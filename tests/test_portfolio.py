@@ -241,6 +241,20 @@ def test_three_repos_are_reviewed_oldest_first_mended_where_allowed_and_left_alo
     assert shop.subjects()[0] == "Correct the port and a link"
 
 
+def test_a_commit_that_came_in_just_before_the_jobs_own_fix_is_still_news(fleet, hub):
+    shop = fleet.add_hosted(files=PUBLIC)
+    build = "sed -i 's|(guide|(docs/guide|; s|8000|9000|' README.md"
+    add_shipped_job(fleet, "portfolio", by_step(inspect=INSPECT, build=build))
+    shop.ci_paused = True
+    fleet.settings["review"] = {"wait_for_ci": False}
+    fleet.save()
+    assert outcomes(fleet.run(job="portfolio")) == [("shop", "waiting")]
+    assert "Fixed, once the change merges" in "".join(written(fleet, "reports").values())
+    shop.commit({"value.txt": "newer\n"})
+    shop.merge(shop.pulls[1])
+    assert outcomes(fleet.run(job="portfolio")) == [("shop", "delivered")]
+
+
 @pytest.mark.parametrize(
     ("build", "code"),
     [

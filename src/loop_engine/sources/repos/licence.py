@@ -71,7 +71,7 @@ def _in_readme(content: bytes) -> str:
     lines = [line for line in lines_of(content) if line.strip(" =-~")]
     starts = [index for index, line in enumerate(lines) if re.fullmatch(r"(?i)\W*licen[cs](e|ing)\W*", line)]
     below = (re.split(r"(?m)^#", "\n".join(lines[index + 1 : index + 3]))[0] for index in starts)
-    badges = re.findall(r"(?im)(?:badge/licen[cs]e-|^\W*licen[cs]e\W*:)([^)\n]{1,40})", "\n".join(lines))
+    badges = re.findall(r"(?im)(?:badge/licen[cs]e-|^[^\w\n]*licen[cs]e\W*:)([^)\n]{1,40})", "\n".join(lines))
     return " ".join((*below, *badges)).replace("_", " ").replace("%20", " ")
 
 

@@ -15,7 +15,7 @@ from loop_engine.model.task import text_lines
 
 MARKDOWN = (".md", ".markdown")
 _SHELLS = ("", "sh", "bash", "shell", "console", "zsh")
-_BARE_URL = re.compile(r"https?://[^\s<>`\"]+")
+_BARE_URL = re.compile(r"https?://[^\s<>`\"]{1,2000}")
 _SCRIPT = re.compile(r"^[$\s]*(?:(?:python3?|bash|sh|node|ruby|source)\s+|(?=\./))(\S+)")
 
 

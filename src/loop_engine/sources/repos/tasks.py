@@ -18,7 +18,7 @@ from loop_engine.sources.repos.brief import Brief
 from loop_engine.sources.source import Scene, Target
 
 MOST_FOR_THE_BUILDER = 20  # of code's findings
-_CHECKED_BY_CODE = "Code checks the links, anchors, paths, badges and licence, so look for no faults in those."
+_CHECKED_BY_CODE = "Code checks the links, anchors, paths, badges and licence, so an inspection need not."
 
 
 def source_of(job: Job) -> str:
