@@ -196,13 +196,16 @@ def simulate(days: int, seed: int) -> tuple[Counter[str], Counter[str]]:
             act()
     finished = Counter((record.loop, record.slot) for record in world.records if record.status != "failed")
     failed = {(record.loop, record.slot) for record in world.records if record.status == "failed"}
+    engine["lost"] = sum(name != "watchdog" for name, _ in failed)
     for (name, slot), moments in fired.items():
         if slot < end and not world.jobs[f"loop-{name}.yml"].is_watchdog:
             is_told = (name, slot) in failed or any(
                 text.startswith(f"{name} ") and iso(slot) in text for text in world.told
             )
             _count(engine, finished[name, slot], is_told)
-            _count(cron, sum(world.random.random() >= KILLED for _ in moments), False)
+            survived = sum(world.random.random() >= KILLED for _ in moments)
+            _count(cron, survived, False)
+            cron["lost"] += survived < len(moments)
     return engine, cron
 
 
@@ -217,10 +220,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     arguments = parser.parse_args()
     logging.disable()
-    print("| Seed | Scheduler | Slots | Finished | Twice | Reported | Unreported |\n|--:|---|--:|--:|--:|--:|--:|")
+    print(
+        "| Seed | Scheduler | Slots | Finished | Twice | Reported | Unreported | Lost once |\n|--:|---|--:|--:|--:|--:|--:|--:|"
+    )
     for seed in arguments.seeds:
         for name, tally in zip(("the engine", "plain cron"), simulate(arguments.days, seed), strict=True):
-            rest = " | ".join(str(tally[key]) for key in ("twice", "reported", "unreported"))
+            rest = " | ".join(str(tally[key]) for key in ("twice", "reported", "unreported", "lost"))
             print(
                 f"| {seed} | {name} | {tally['slots']} | {tally['finished'] / tally['slots']:.2%} | {rest} |",
                 flush=True,

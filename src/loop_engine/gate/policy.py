@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 
 from loop_engine.model.config import CheckRules, Globs, Limits, Repo, Review
 from loop_engine.model.control import Control
-from loop_engine.model.reason import Reason
 from loop_engine.model.slots import why_paused
 from loop_engine.model.task import Task
 
@@ -79,8 +78,3 @@ def policy_for(control: Control, job_name: str, repo: Repo, now: datetime) -> Po
         cooling_off=timedelta(days=options.get("cooling_off_days", COOLING_OFF_DAYS)),
         rebase_attempts=control.settings.review.dependabot_rebase_attempts,
     )
-
-
-def only_lacks_right(reasons: tuple[Reason, ...]) -> bool:
-    """Such a change is as the job meant it to be: open, for the owner to merge."""
-    return bool(reasons) and all(reason.code == NO_MERGE_RIGHT for reason in reasons)

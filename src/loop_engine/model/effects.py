@@ -118,22 +118,6 @@ class CreateRepo:
     branch: str
 
 
-@dataclass(frozen=True)
-class Reconcile:
-    """If the job's intended repo has its first commit, do `then` and end the intent. If another's, only end it."""
-
-    repo: Repo
-    then: tuple["Inward", ...]
-
-
-@dataclass(frozen=True)
-class CheckSeal:
-    """Keep the needs-you item `key` open for as long as a repo that is yet to be made would travel unsealed."""
-
-    repo: Repo
-    key: str
-
-
 # Homeward: these reach the control repo's own workflows.
 
 
@@ -307,8 +291,6 @@ Outward = (
     | Dispatch
     | ShowPatch
     | CreateRepo
-    | Reconcile
-    | CheckSeal
 )
 Inward = (
     Track

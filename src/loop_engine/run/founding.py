@@ -15,8 +15,8 @@ from loop_engine.model.task import Task
 from loop_engine.run.claim import Run
 from loop_engine.run.delivery import delivering
 from loop_engine.run.distrust import Applied
-from loop_engine.run.perform import has_arrived, perform
-from loop_engine.sources.source import Source, new_repo_need
+from loop_engine.run.perform import perform
+from loop_engine.sources.source import Source, has_arrived, new_repo_need
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,17 @@
 """The one function that carries effects out."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 from typing import TypeVar, assert_never
 
-from loop_engine.forge.protocol import Forge, ForgeError
+from loop_engine.forge.protocol import ForgeError
 from loop_engine.model import effects
 from loop_engine.model.effects import Effect, Homeward, Inward, Outward
-from loop_engine.model.secrets import HANDOFF_KEY
-from loop_engine.model.state import Claim, Event, Intent, Need
+from loop_engine.model.state import Claim, Event, Need
 from loop_engine.run.bookkeeping import apply
 from loop_engine.run.claim import Run
 from loop_engine.run.privacy import WITHHELD
-from loop_engine.run.session import NO_HANDOFF_KEY
 from loop_engine.store.draft import Draft
 from loop_engine.store.loading import load
 
@@ -62,12 +59,6 @@ def _commit(run: Run, inward: list[Inward]) -> None:
         run.write(", ".join(dict.fromkeys(effects.kind_of(effect) for effect in inward)), change)
     if any(isinstance(effect, effects.Register) for effect in inward):
         run.control = load(run.session.store.head())
-
-
-def has_arrived(forge: Forge, intent: Intent) -> bool:
-    """For a repo that is filled: whether it was we who filled it."""
-    git = forge.mirror(intent.repo)
-    return git.is_ancestor(intent.commit, forge.facts(intent.repo).head)
 
 
 def _act_at_home(run: Run, effect: Homeward) -> list[Inward]:
@@ -124,17 +115,6 @@ def _act(run: Run, effect: Outward) -> list[Inward]:
                 forge.create(repo, effect.branch)
             except OSError as error:
                 raise ForgeError(f"Its folder cannot be made: {error.strerror}.") from None
-        case effects.Reconcile():
-            if (intent := run.control.state.job(run.job.name).intent) and forge.standing(repo) == "filled":
-                return [*(effect.then if has_arrived(forge, intent) else ()), effects.Intend(run.job.name, None)]
-        case effects.CheckSeal(_, key):
-            if (
-                run.session.on_actions
-                and run.session.keeps_secret(repo)
-                and not os.environ.get(HANDOFF_KEY, "").strip()
-            ):
-                return [effects.Raise(Need(key, "no-handoff-key", f"No new repo was started. {NO_HANDOFF_KEY}"))]
-            return [effects.Clear(key)] if key in run.control.state.needs_you else []
         case _:
             assert_never(effect)
     return []

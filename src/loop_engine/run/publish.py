@@ -1,6 +1,5 @@
 """Publish: distrust what work wrote, make the commit, and take it through the gate."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,33 +7,33 @@ from functools import cached_property
 
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.gate.allowance import rests_after
+from loop_engine.gate.codes import only_lacks_right
 from loop_engine.gate.patch import needs_approval
-from loop_engine.gate.policy import only_lacks_right, policy_for
+from loop_engine.gate.policy import policy_for
 from loop_engine.gate.settling import requeueing
 from loop_engine.git import GitError
 from loop_engine.model import effects
 from loop_engine.model.effects import Effect
 from loop_engine.model.reason import Reason
-from loop_engine.model.record import Outcome, Record, TaskEvidence, TaskRecord
-from loop_engine.model.result import Result, first_failure
-from loop_engine.model.state import Approval, Event, Need, Skipped
+from loop_engine.model.record import Record, TaskRecord
+from loop_engine.model.result import Result
+from loop_engine.model.state import Approval, Event, Need
 from loop_engine.model.task import Assignment
+from loop_engine.run.aftermath import Fate, needs_after, record_of, skipping
 from loop_engine.run.claim import HaltedError, Run
 from loop_engine.run.delivery import delivering, evidence_of
 from loop_engine.run.distrust import Applied, BadPatchError, objections
 from loop_engine.run.founding import Founding
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.perform import perform
-from loop_engine.run.recording import NOBODYS_FAULT, end_run
+from loop_engine.run.recording import end_run
 from loop_engine.run.settle import settle
 from loop_engine.run.waiting import CiWait
 from loop_engine.run.wording import title_of, titled
 from loop_engine.sources import source_named
 from loop_engine.sources.source import Ending, Source, Target
 
-_TEST = rb"\s*(?:(?:async )?def test|func Test|(?:it|test)\s*[('\"]|#\[(?:\w+::)?test\]|@Test\b)"
-
-Fate = tuple[Outcome, tuple[Reason, ...]]
+_ENDS = ("merged", "closed")
 
 
 def publish(run: Run, handoff: Handoff) -> Record:
@@ -48,10 +47,8 @@ def publish(run: Run, handoff: Handoff) -> Record:
     for publication in publications:
         publication.publish()
     # On disk, CI has finished by the time it answers.
-    wait, hosted = (
-        CiWait(run, even_at_a_cost=not run.job.leaves_open),
-        [each for each in publications if each.is_hosted],
-    )
+    hosted = [each for each in publications if each.is_hosted]
+    wait = CiWait(run, even_at_a_cost=not run.job.leaves_open)
     while (waiting := [each for each in hosted if wait.is_worthwhile(*each.ending)]) and wait.pause():
         for publication in waiting:
             publication.look_again()
@@ -87,7 +84,7 @@ class _Publication:
             diff = self._applied.diff if landed and result.patch else None
             url, change = landed.url if landed else None, run.control.state.changes.get(self._change_id)
             ending = Ending(run.job.name, run.claim.run, run.claim.started, self.ending[0], url, diff, change)
-            perform(run, [*self._follow_up(*self.ending), *self._source.finish(self._task, result, ending)])
+            perform(run, [*self._follow_up(), *self._source.finish(self._task, result, ending)])
 
     def look_again(self) -> None:
         with self._surviving_failure():
@@ -118,38 +115,15 @@ class _Publication:
                 perform(self._run, [effects.Raise(need)])
 
     def record(self) -> TaskRecord:
-        task, result, landed = self._task, self._result, self._event("opened", "updated", "created")
-        record = TaskRecord(
-            id=task.id,
-            repo=self._repo.key,
-            outcome=self.ending[0],
-            title=title_of(task),
-            reasons=self.ending[1],
-            url=landed.url if landed else None,
-            tests_added=max(self._tests(b"+") - self._tests(b"-"), 0) if landed else 0,
-            evidence=TaskEvidence(
-                task.base,
-                result.patch,
-                result.verified,
-                result.baseline,
-                result.attempts,
-                result.proofs,
-                result.frame,
-                result.inspection,
-                result.figures,
-            ),
-            usage=result.usage,
-            text=result.text[-4000:],
-            seconds=result.seconds,
-        )
-        return self._run.sayable(self._repo.key, record)
-
-    def _tests(self, sign: bytes) -> int:
-        return len(re.findall(b"(?m)^" + re.escape(sign) + _TEST, self._patch))
+        landed = self._event("opened", "updated", "created")
+        return self._run.sayable(self._repo.key, record_of(self._task, self._result, self._patch, self.ending, landed))
 
     def _event(self, *kinds: str) -> Event | None:
-        ours = (event for event in self._run.claim.events if event.task in (self._task.id, self._change_id))
-        return next((event for event in ours if event.kind in kinds), None)
+        """A change that the task only adds to was opened by another, but ends for both."""
+        events = (event for event in self._run.claim.events if event.kind in kinds)
+        return next(
+            (each for each in events if each.task == (self._change_id if each.kind in _ENDS else self._task.id)), None
+        )
 
     def _land(self) -> Fate:
         if not self._result.patch and self._task.base:
@@ -178,10 +152,8 @@ class _Publication:
             return ("merged", ()) if self._event("merged") else ("refused", (closed,))
         if change.decision == "wait":
             return "waiting", change.reasons
-        return "open" if only_lacks_right(change.reasons) else "held", (
-            *change.reasons,
-            *filter(None, [self._result.reason]),
-        )
+        why_unjudged = filter(None, [self._result.reason])
+        return "open" if only_lacks_right(change.reasons) else "held", (*change.reasons, *why_unjudged)
 
     @property
     def _rejection(self) -> Reason | None:
@@ -226,34 +198,17 @@ class _Publication:
         if unapproved:
             approval = Approval.of(task, run.job.name, evidence)
             shown = effects.ShowPatch(self._repo, title_of(task), self._patch, task.id, approval)
-            perform(run, [shown, self._skip(unapproved[0])])
+            perform(run, [shown, skipping(task, unapproved[0], run.now)])
             return "held", unapproved
         if not (todo := delivering(run, applied.git, task, applied.tree, result)):
             return "deferred", (Reason("change-moved", "The change that it adds to has moved on or ended."),)
         perform(run, todo)
         return None
 
-    def _skip(self, reason: Reason) -> Effect:
-        task = self._task
-        return effects.Skip(task.id, Skipped(self._repo.key, task.source, task.revision, reason.code, self._run.now))
-
-    def _follow_up(self, outcome: Outcome, reasons: tuple[Reason, ...]) -> Iterator[Effect]:
-        """The skip list and the needs-you items that follow from how the task ended."""
-        result, key = self._result, self._repo.key
-        unfit, no_agent = f"unfit:{key}", f"agent:{self._run.job.name}"
-        if self._task.lands == "new-repo":  # it has no list to be skipped in
+    def _follow_up(self) -> Iterator[Effect]:
+        run, task, (outcome, reasons) = self._run, self._task, self.ending
+        if task.lands == "new-repo":  # it has no list to be skipped in
             yield from self._founding.ended() if self._event("created") else ()
         elif outcome in ("failed", "refused") and reasons and reasons[0].code != "closed" and not self._event("closed"):
-            yield self._skip(reasons[0])
-        if result.outcome == "blocked" and result.reason:
-            red = first_failure(result.baseline)
-            text = result.reason.text + (f"\n{red.output[-800:]}" if red and red.output else "")
-            yield effects.Raise(Need(unfit, result.reason.code, text, key))
-        elif result.attempts and not first_failure(result.baseline):
-            yield effects.Clear(unfit)
-        if result.outcome == "deferred" and result.reason and result.reason.code not in NOBODYS_FAULT:
-            # An agent that never ran cannot have quoted the target.
-            about = key if result.attempts and self._run.session.keeps_secret(self._repo) else None
-            yield effects.Raise(Need(no_agent, result.reason.code, result.reason.text, about))
-        elif result.outcome in ("done", "failed"):
-            yield effects.Clear(no_agent)
+            yield skipping(task, reasons[0], run.now)
+        yield from needs_after(run, self._repo, self._result)

@@ -35,7 +35,17 @@ class Visits:
         home = session.home if session.home and session.home.api.login else None
         files = session.store.head()
         return Scene(
-            run.job, run.claim.run, run.control, run.now, only, self.visit, files, home, session.control_is_public
+            run.job,
+            run.claim.run,
+            run.control,
+            run.now,
+            only,
+            self.visit,
+            files,
+            home,
+            session.control_is_public,
+            session.forge,
+            self._why_unsealed,
         )
 
     @contextmanager
@@ -57,8 +67,8 @@ class Visits:
             return self._pass_over(repo, "it is the control repo")
         if (facts := self._facts(repo)) is None:
             return None
-        if session.on_actions and session.keeps_secret(repo) and not os.environ.get(HANDOFF_KEY, "").strip():
-            self._raise(repo, "no-handoff-key", NO_HANDOFF_KEY)
+        if why := self._why_unsealed(repo):
+            self._raise(repo, "no-handoff-key", why)
             return self._pass_over(repo, f"it is private and {HANDOFF_KEY} is not set")
         self.effects.append(effects.Clear(_need_key(repo)))
         if facts.archived:
@@ -81,6 +91,10 @@ class Visits:
     def _control_remote(self) -> str:
         store = self.run.session.store
         return store.git.text("remote", "get-url", store.remote) if store.remote else ""
+
+    def _why_unsealed(self, repo: Repo) -> str | None:
+        session, has_key = self.run.session, os.environ.get(HANDOFF_KEY, "").strip()
+        return NO_HANDOFF_KEY if session.on_actions and session.keeps_secret(repo) and not has_key else None
 
     def _facts(self, repo: Repo) -> RepoFacts | None:
         job = self.run.job

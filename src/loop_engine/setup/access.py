@@ -1,17 +1,16 @@
 """What the engine's credential can do, found out without writing anything."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from loop_engine.forge.github.api import Api, Reply
-from loop_engine.forge.github.logins import AppLogin
+from loop_engine.forge.github.logins import AppLogin, expiry_in
 from loop_engine.git import Git, complaint
 from loop_engine.model import secrets
 from loop_engine.setup.finding import Finding, Level
 from loop_engine.setup.hosted import PERMISSIONS
 
-EXPIRY_NOTICE = timedelta(days=14)
 _RANK = {"read": 1, "write": 2, "admin": 3}
 _CAN_DO_WITHOUT = frozenset({"workflows", "checks", "issues"})
 
@@ -31,7 +30,7 @@ def check_credential(api: Api, now: datetime) -> Iterator[Finding]:
         reply = api.read("GET", "/user")
         yield Finding("token", "ok", f"Signed in as {reply.body['login']}.")
         yield from _scopes(reply)
-        yield _expiry(reply.headers.get("github-authentication-token-expiration"), now)
+        yield _expiry(expiry_in(reply), now)
 
 
 def _installation(installation: Any) -> Iterator[Finding]:
@@ -57,16 +56,13 @@ def _scopes(reply: Reply) -> Iterator[Finding]:
         yield Finding("permissions", "warning", message, fix)
 
 
-def _expiry(header: str | None, now: datetime) -> Finding:
-    """GitHub has been seen to send the current time here, so this is never more than a warning."""
-    if not header:
-        return Finding("expiry", "ok", "The token does not expire.")
-    fix = f"Make a new one, export it as {secrets.TOKEN}, and run `loops init --replace-secrets`."
-    try:
-        ends = datetime.strptime(header.replace("UTC", "+0000"), "%Y-%m-%d %H:%M:%S %z")
-    except ValueError:
-        return Finding("expiry", "warning", f"The token expires at {header}.", fix)
+def _expiry(ends: datetime | None, now: datetime) -> Finding:
+    if ends is None:
+        return Finding("expiry", "ok", "GitHub names no day on which the token expires.")
+    fix = secrets.HOW_TO_RENEW
     message = f"The token expires on {ends:%Y-%m-%d}."
     return (
-        Finding("expiry", "warning", message, fix) if ends - now < EXPIRY_NOTICE else Finding("expiry", "ok", message)
+        Finding("expiry", "warning", message, fix)
+        if ends - now < secrets.EXPIRY_NOTICE
+        else Finding("expiry", "ok", message)
     )

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from loop_engine.forge.github.api import GitHubError, RateLimitError
+from loop_engine.forge.github.demands import branch_rules
 from loop_engine.setup.hosted import HostedRepo
 
 _NEVER_MET = {
@@ -42,13 +43,8 @@ class BranchRules:
 
 def read_rules(repo: HostedRepo, branch: str) -> BranchRules:
     api, name = repo.api, quote(branch)
-    try:
-        rules = [(each["type"], each.get("parameters", {})) for each in api.pages(f"{repo.path}/rules/branches/{name}")]
-    except GitHubError as error:
-        # Private repos on the free plan have no rulesets, and say so with a 403.
-        if "upgrade" not in error.said.lower():
-            raise
-        rules = []
+    listed = branch_rules(api, repo.path.removeprefix("/repos/"), branch)
+    rules = [(each["type"], each.get("parameters", {})) for each in listed]
     if not (api.find(f"{repo.path}/branches/{name}") or {}).get("protected"):
         return BranchRules(rules)
     try:

@@ -16,11 +16,16 @@ from loop_engine.model.hosting import RepoFacts
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Outcome
 from loop_engine.model.result import Result
-from loop_engine.model.state import Change
+from loop_engine.model.state import Change, Intent
 from loop_engine.model.task import Task
 from loop_engine.store.files import Files
 
 NEW_REPO_BRANCH = "main"
+
+
+def has_arrived(forge: Reader, intent: Intent) -> bool:
+    """For a repo that is filled: whether it was we who filled it."""
+    return forge.mirror(intent.repo).is_ancestor(intent.commit, forge.facts(intent.repo).head)
 
 
 def new_repo_need(job: str) -> str:
@@ -57,6 +62,9 @@ class Scene:
     files: Files  # of the control repo: records, reports and prompts
     home: Home | None  # None where the control repo is not on GitHub, or there is no login
     control_is_public: bool
+    # For a repo that is yet to be made, and so cannot be visited.
+    forge_of: Callable[[Repo], Reader]
+    why_unsealed: Callable[[Repo], str | None]
 
     def most_tasks(self, usual: int) -> int:
         return min(self.job.limits.tasks or usual, most_tasks(self.job))

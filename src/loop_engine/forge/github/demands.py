@@ -9,32 +9,37 @@ from loop_engine.forge.github.checks import read_checks
 from loop_engine.model.hosting import Checks, Demands, Pull, RepoFacts
 
 
+def _listed(api: Api, path: str, key: str | None = None, *, excuse: str) -> list[Any]:
+    """Empty if GitHub refuses with `excuse` in its answer."""
+    try:
+        return list(api.pages(path, key))
+    except GitHubError as error:
+        if error.status != 404 and not (error.status == 403 and excuse in error.said.lower()):
+            raise
+    return []
+
+
+def branch_rules(api: Api, name: str, branch: str) -> list[Any]:
+    # A private repo on the free plan has no rules, and is told to upgrade.
+    return _listed(api, f"/repos/{name}/rules/branches/{quote(branch, safe='')}", excuse="upgrade")
+
+
 class RepoDemands:
     """What is the same for every PR is read once in a run."""
 
     def __init__(self, api: Api, name: str, facts: RepoFacts) -> None:
         self._api, self._name, self._facts = api, name, facts
 
-    def _listed(self, path: str, key: str | None = None, *, excuse: str) -> list[Any]:
-        """Empty if GitHub refuses with `excuse` in its answer."""
-        try:
-            return list(self._api.pages(f"/repos/{self._name}/{path}", key))
-        except GitHubError as error:
-            if error.status != 404 and not (error.status == 403 and excuse in error.said.lower()):
-                raise
-        return []
-
     @cached_property
     def _rules(self) -> list[Any]:
-        # A private repo on the free plan has no rules, and is told to upgrade.
-        return self._listed(f"rules/branches/{quote(self._facts.branch, safe='')}", excuse="upgrade")
+        return branch_rules(self._api, self._name, self._facts.branch)
 
     def _parameters(self, kind: str) -> list[dict[str, Any]]:
         return [rule.get("parameters") or {} for rule in self._rules if rule["type"] == kind]
 
     @cached_property
     def _disabled_workflows(self) -> tuple[str, ...]:
-        workflows = self._listed("actions/workflows", "workflows", excuse="not accessible")
+        workflows = _listed(self._api, f"/repos/{self._name}/actions/workflows", "workflows", excuse="not accessible")
         return tuple(each["path"].rpartition("/")[2] for each in workflows if each["state"] == "disabled_manually")
 
     @cached_property

@@ -15,7 +15,7 @@ from loop_engine.forge.github import minutes, patches, releases, runs
 from loop_engine.forge.github.api import MAX_BODY, TRIES, Api, GitHubError, RateLimitError, UnclearError
 from loop_engine.forge.github.checks import read_checks
 from loop_engine.forge.github.demands import RepoDemands
-from loop_engine.forge.github.logins import token_expiry
+from loop_engine.forge.github.logins import AppLogin, expiry_in
 from loop_engine.forge.github.survey import Survey
 from loop_engine.forge.mirrors import mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
@@ -151,7 +151,7 @@ class GitHubForge:
         return minutes.between(self.api, self._name(repo), start, end, is_ours)
 
     def token_expiry(self) -> datetime | None:
-        return token_expiry(self.api)
+        return None if isinstance(self.api.login, AppLogin) else expiry_in(self.api.read("GET", "/user"))
 
     def download_asset(self, repo: Repo, tag: str, name: str, into: Path) -> datetime | None:
         return releases.download_asset(self.api, self._name(repo), tag, name, into)

@@ -8,7 +8,7 @@ from functools import cached_property
 from github import Auth
 from jwt import PyJWTError
 
-from loop_engine.forge.github.api import Api, GitHubError, Login
+from loop_engine.forge.github.api import Api, GitHubError, Login, Reply
 from loop_engine.forge.github.host import Host
 from loop_engine.model import secrets
 from loop_engine.model.times import parse_time
@@ -74,11 +74,9 @@ def login_from(host: Host, env: Mapping[str, str]) -> Login | None:
     return TokenLogin(token) if token else None
 
 
-def token_expiry(api: Api) -> datetime | None:
-    """None for an App, whose tokens are renewed. GitHub has been seen to send the current time here."""
-    if isinstance(api.login, AppLogin):
-        return None
-    header = api.read("GET", "/user").headers.get("github-authentication-token-expiration", "")
+def expiry_in(reply: Reply) -> datetime | None:
+    """GitHub has been seen to send the current time here, so it is never ground for more than a warning."""
+    header = reply.headers.get("github-authentication-token-expiration", "")
     try:
         return datetime.strptime(header.replace("UTC", "+0000"), "%Y-%m-%d %H:%M:%S %z")
     except ValueError:

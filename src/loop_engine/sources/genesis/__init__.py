@@ -1,7 +1,6 @@
 """Starts one small private repo that follows from the others."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 
 from loop_engine.errors import CannotStartError
@@ -10,10 +9,10 @@ from loop_engine.model.config import Job, Repo
 from loop_engine.model.diff import Diff
 from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result
-from loop_engine.model.state import Event
+from loop_engine.model.state import Event, Need
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources.genesis import boilerplate, guard, naming, neighbours, report, requirements
-from loop_engine.sources.source import Ending, Proposal, Scene, Source, new_repo_need
+from loop_engine.sources.source import Ending, Proposal, Scene, Source, has_arrived, new_repo_need
 
 _GOAL = """Choose one small project that follows from the owner's repos, which are described below, and build a first
 working version of it in this folder. It becomes a new private repo.
@@ -30,21 +29,23 @@ def plan(scene: Scene) -> Proposal:
         return Proposal(remarks=[f"{job.name} makes a new repo, so it has nothing to do in {scene.only.full_name}"])
     if not (intent or job.options.get("owner")):
         return _without_owner(job)
-    repo, proposal = intent.repo if intent else naming.unnamed(job), Proposal(ask_again=True)
+    repo, proposal, unsealed = intent.repo if intent else naming.unnamed(job), Proposal(), f"unsealed:{job.name}"
+    if intent and (forge := scene.forge_of(repo)).standing(repo) == "filled":
+        # If it was someone else who filled it, it is theirs, and the next look starts another.
+        found = _found_filled(scene, repo) if has_arrived(forge, intent) else ()
+        return Proposal(effects=[*found, effects.Intend(job.name, None)], ask_again=True)
     if intent:
-        # This may end the intent, and then the source is asked again.
-        proposal.effects.append(effects.Reconcile(repo, tuple(_found_filled(scene, repo))))
         proposal.remarks.append(f"{repo.full_name}: an earlier run began it, and no other is started before it is done")
     else:
         verdict = guard.verdict(scene)
         proposal.remarks.append(verdict.remark)
         if not verdict.is_open:
-            return replace(proposal, ask_again=False)
-    unsealed = f"unsealed:{job.name}"
-    proposal.effects.append(effects.CheckSeal(repo, unsealed))
-    if need := scene.control.state.needs_you.get(unsealed):
-        proposal.remarks.append(need.text.rstrip("."))
+            return proposal
+    if why := scene.why_unsealed(repo):
+        proposal.effects.append(effects.Raise(Need(unsealed, "no-handoff-key", f"No new repo was started. {why}")))
+        proposal.remarks.append(f"No new repo was started. {why}".rstrip("."))
         return proposal
+    proposal.effects.append(effects.Clear(unsealed))
     described = neighbours.describe(scene)
     if described.none_could_be_read:
         proposal.effects.append(effects.OweSlot(job.name))

@@ -11,7 +11,7 @@ from loop_engine.model.times import iso
 from loop_engine.sources.source import Scene
 from loop_engine.store.records import records_between
 
-TOKEN_NOTICE, GRANT_NOTICE = timedelta(days=14), timedelta(days=1)
+GRANT_NOTICE = timedelta(days=1)
 LONGEST_COUNT = timedelta(days=7)
 CI_FOLLOWS_WITHIN = timedelta(days=1)
 MINUTES_A_MONTH, WARNS_AT = 2000, 0.8
@@ -30,11 +30,9 @@ def the_token(scene: Scene) -> Iterator[Effect]:
                 continue
             ends = target.forge.token_expiry()
             # GitHub has been seen to give the present moment for a token that has long to run.
-            is_near = ends is not None and timedelta(minutes=5) < ends - scene.now < TOKEN_NOTICE
-            fix = f"Make a new one, export it as {secrets.TOKEN}, and run `loops init --replace-secrets`."
-            yield _told(
-                "token", "token-expiring", f"The GitHub token expires on {ends:%Y-%m-%d}. {fix}" if is_near else None
-            )
+            is_near = ends is not None and timedelta(minutes=5) < ends - scene.now < secrets.EXPIRY_NOTICE
+            text = f"The GitHub token expires on {ends:%Y-%m-%d}. {secrets.HOW_TO_RENEW}" if is_near else None
+            yield _told("token", "token-expiring", text)
             return
 
 

@@ -1,0 +1,60 @@
+"""What follows from how a task ended: its record, the skip list and needs-you items."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import fields
+from datetime import datetime
+
+from loop_engine.model import effects
+from loop_engine.model.config import Repo
+from loop_engine.model.effects import Effect
+from loop_engine.model.reason import Reason
+from loop_engine.model.record import Outcome, TaskEvidence, TaskRecord
+from loop_engine.model.result import Result, builds, first_failure
+from loop_engine.model.state import Event, Need, Skipped
+from loop_engine.model.task import Task
+from loop_engine.run.claim import Run
+from loop_engine.run.recording import NOBODYS_FAULT
+from loop_engine.run.wording import title_of
+
+_TEST = rb"\s*(?:(?:async )?def test|func Test|(?:it|test)\s*[('\"]|#\[(?:\w+::)?test\]|@Test\b)"
+
+Fate = tuple[Outcome, tuple[Reason, ...]]
+
+
+def record_of(task: Task, result: Result, patch: bytes, fate: Fate, landed: Event | None) -> TaskRecord:
+    added, removed = (len(re.findall(b"(?m)^" + sign + _TEST, patch)) for sign in (rb"\+", b"-"))
+    found = {each.name: getattr(result, each.name) for each in fields(TaskEvidence) if each.name != "base"}
+    return TaskRecord(
+        id=task.id,
+        repo=task.repo.key,
+        outcome=fate[0],
+        title=title_of(task),
+        reasons=fate[1],
+        url=landed.url if landed else None,
+        tests_added=max(added - removed, 0) if landed else 0,
+        evidence=TaskEvidence(task.base, **found),
+        usage=result.usage,
+        text=result.text[-4000:],
+        seconds=result.seconds,
+    )
+
+
+def skipping(task: Task, reason: Reason, now: datetime) -> Effect:
+    return effects.Skip(task.id, Skipped(task.repo.key, task.source, task.revision, reason.code, now))
+
+
+def needs_after(run: Run, repo: Repo, result: Result) -> Iterator[Effect]:
+    unfit, no_agent = f"unfit:{repo.key}", f"agent:{run.job.name}"
+    if result.outcome == "blocked" and result.reason:
+        red = first_failure(result.baseline)
+        text = result.reason.text + (f"\n{red.output[-800:]}" if red and red.output else "")
+        yield effects.Raise(Need(unfit, result.reason.code, text, repo.key))
+    elif builds(result.attempts) and not first_failure(result.baseline):  # an inspection runs no baseline
+        yield effects.Clear(unfit)
+    if result.outcome == "deferred" and result.reason and result.reason.code not in NOBODYS_FAULT:
+        # An agent that never ran cannot have quoted the target.
+        about = repo.key if result.attempts and run.session.keeps_secret(repo) else None
+        yield effects.Raise(Need(no_agent, result.reason.code, result.reason.text, about))
+    elif result.outcome in ("done", "failed"):
+        yield effects.Clear(no_agent)
