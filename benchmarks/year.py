@@ -191,10 +191,13 @@ def simulate(days: int, seed: int) -> tuple[Counter[str], Counter[str]]:
         for (name, _), moments in fired.items():
             for moment in moments:
                 world.at(moment, partial(world.start, world.jobs[f"loop-{name}.yml"]))
+        # It reports what is missed after its first look, so the owner presses its button on the first day.
+        list(world.phases(world.jobs["loop-watchdog.yml"], 0))
         while world.agenda:
             world.moment, _, act = heapq.heappop(world.agenda)
             act()
     finished = Counter((record.loop, record.slot) for record in world.records if record.status != "failed")
+    paused = {r.loop: r.ended for r in world.records if any(need.code == "self-paused" for need in r.needs_you)}
     failed = {(record.loop, record.slot) for record in world.records if record.status == "failed"}
     engine["lost"] = sum(name != "watchdog" for name, _ in failed)
     for (name, slot), moments in fired.items():
@@ -202,7 +205,7 @@ def simulate(days: int, seed: int) -> tuple[Counter[str], Counter[str]]:
             is_told = (name, slot) in failed or any(
                 text.startswith(f"{name} ") and iso(slot) in text for text in world.told
             )
-            _count(engine, finished[name, slot], is_told)
+            _count(engine, finished[name, slot], is_told or slot >= paused.get(name, end))
             survived = sum(world.random.random() >= KILLED for _ in moments)
             _count(cron, survived, False)
             cron["lost"] += survived < len(moments)
@@ -220,9 +223,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     arguments = parser.parse_args()
     logging.disable()
-    print(
-        "| Seed | Scheduler | Slots | Finished | Twice | Reported | Unreported | Lost once |\n|--:|---|--:|--:|--:|--:|--:|--:|"
-    )
+    print("| Seed | Scheduler | Slots | Finished | Twice | Reported | Unreported | Lost once |")
+    print("|--:|---|--:|--:|--:|--:|--:|--:|")
     for seed in arguments.seeds:
         for name, tally in zip(("the engine", "plain cron"), simulate(arguments.days, seed), strict=True):
             rest = " | ".join(str(tally[key]) for key in ("twice", "reported", "unreported", "lost"))

@@ -10,13 +10,14 @@ from loop_engine.model.result import Finding
 from loop_engine.sources import checklist
 from loop_engine.sources.proposals import with_items
 from rig.fleet import BACKLOG, GOOD_EDIT, codes, outcomes, write_files
+from rig.shipped import shipped_entry
 
 ROOT = Path(__file__).parents[1]
 THREE = "- [ ] Renew the value\n- [ ] Second\n- [ ] Third\n"
 
 
 def add_shipped(fleet, name, script=GOOD_EDIT, **keys):
-    [job] = (each for each in json.loads((ROOT / "schedule.json").read_text())["loops"] if each["name"] == name)
+    job = shipped_entry(name)
     write_files(fleet.folder, {job["prompt"]: (ROOT / job["prompt"]).read_text()})
     fleet.add_job(script, **job | {"agent": name, "enabled": True} | keys)
 

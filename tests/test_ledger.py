@@ -60,8 +60,10 @@ def test_a_moved_figure_or_a_held_path_holds_the_change_and_held_changes_do_not_
     [
         "echo 'echo Total' > label.sh",
         f"{fix('label', 'Total')}; {fix('unit', 'EUR')}; : > tests/test_unit.sh; {listing('label', 'unit')}",
+        f"{fix('label', 'Total')}; echo 'echo EUR' > unit.sh; "
+        + say({"fixes": [{"title": "Unit", "test": "grep -qx 'echo EUR' unit.sh"}]}),
     ],
-    ids=["no test", "one test vouches for two fixes"],
+    ids=["no test", "one test vouches for two fixes", "a command that is no test"],
 )
 def test_an_unproved_fix_is_not_pushed(fleet, build):
     shop = fleet.add_repo(files=BOOKS)

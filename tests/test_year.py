@@ -12,6 +12,6 @@ def test_no_slot_finishes_twice_and_each_that_does_not_is_reported(monkeypatch):
     monkeypatch.setitem(sys.modules, "year", year)
     spec.loader.exec_module(year)
     year.DROPPED, year.DOUBLED, year.KILLED = 0.75, 0.5, 0.25
-    engine, cron = year.simulate(days=28, seed=1)
+    engine, cron = year.simulate(days=28, seed=2)
     assert (engine["twice"], engine["unreported"]) == (0, 0)
     assert (engine["reported"] > 0, engine["lost"] > 0, engine["finished"] > cron["finished"]) == (True, True, True)

@@ -63,11 +63,17 @@ def unproved_fix(bench: Bench, recipe: Recipe, start: str, tree: str, account: s
         return None
     if len(fixes) > MOST_FIXES or len({fix.test for fix in fixes}) < len(fixes):
         return Reason("fix-not-proved", f"Make at most {MOST_FIXES} fixes, each with a test of its own.")
-    old_code = bench.git.tree_with(start, _tests_in(bench.git, start, tree))
-    for files, must_pass, wrong in ((old_code, False, "passes without"), (tree, True, "fails with")) if fixes else ():
+    git, tests = bench.git, _tests_in(bench.git, start, tree)
+    originals = git.entries(start, *tests) if tests else {}
+    trials = (
+        (git.tree_with(start, tests), False, "passes without the change"),
+        (tree, True, "fails with the change"),
+        (git.tree_with(tree, {path: originals.get(path) for path in tests}), False, "is none of the change's tests"),
+    )
+    for files, must_pass, wrong in trials if fixes else ():
         checkout = bench.checkout(bench.git.commit(files, [start], "For a proof"))
         bench.run(recipe, checkout, verify=False)
         for fix in fixes:
             if (bench.shell("proof", fix.test.replace("\0", ""), recipe, checkout).exit_code == 0) != must_pass:
-                return Reason("fix-not-proved", f'The test of "{clipped(fix.title, 200)}" {wrong} the change.')
+                return Reason("fix-not-proved", f'The test of "{clipped(fix.title, 200)}" {wrong}.')
     return None

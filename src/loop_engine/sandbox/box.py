@@ -210,4 +210,11 @@ def _readable_only_by_root() -> list[Path]:
     if os.geteuid() != 0:
         return []
     paths = (*Path("/etc").glob("*"), *Path("/etc").glob("*/*"))
-    return [path for path in paths if not path.lstat().st_mode & stat.S_IROTH and path.resolve() == path]
+    return [path for path in paths if _is_private(path) and path.resolve() == path]
+
+
+def _is_private(path: Path) -> bool:
+    try:
+        return not path.lstat().st_mode & stat.S_IROTH
+    except FileNotFoundError:  # an installer is at work
+        return False

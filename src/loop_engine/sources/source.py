@@ -11,12 +11,12 @@ from loop_engine.gate.allowance import most_tasks
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.diff import Diff
-from loop_engine.model.effects import Effect
+from loop_engine.model.effects import Clear, Effect, Raise
 from loop_engine.model.hosting import RepoFacts
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Outcome
 from loop_engine.model.result import Result
-from loop_engine.model.state import Change, Intent
+from loop_engine.model.state import Change, Intent, Need
 from loop_engine.model.task import Task
 from loop_engine.store.files import Files
 
@@ -74,6 +74,12 @@ class Scene:
         skipped = state.skips.get(task.id)
         in_hand = task.id in state.changes or any(task.id in claim.tasks for claim in state.claims.values())
         return not in_hand and not (skipped and skipped.revision == task.revision)
+
+    def crowding(self, repo: Repo, is_full: bool) -> Effect:
+        """Raises or clears the item that says that work is waiting for room."""
+        key, job = f"open-prs:{repo.key}:{self.job.name}", self.job
+        text = f"{job.name} has {job.limits.open_prs} open changes here and starts no more. Merge or close one."
+        return Raise(Need(key, "open-prs", text, repo.key)) if is_full else Clear(key)
 
     def room_in(self, repo: Repo) -> int:
         """How many more changes the job may open there."""

@@ -8,7 +8,6 @@ from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result
 from loop_engine.model.scope import candidates
-from loop_engine.model.state import Need
 from loop_engine.model.task import Task
 from loop_engine.sources.backlog import issues, items, refill, turns
 from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
@@ -58,16 +57,12 @@ def _tasks_in(scene: Scene, target: Target, most: int, proposal: Proposal) -> li
         tasks = issues.offered(scene, target, proposal)[:most]
     else:
         path, content = items.read_list(job, target)
-        tasks = items.offered(scene, target, path, content, proposal)[:most] + refill.wanted(
-            scene, target, path, content
-        )
-    key, room = f"open-prs:{repo.key}:{job.name}", scene.room_in(repo)
+        tasks = items.offered(scene, target, path, content, proposal)[:most]
+        tasks += refill.wanted(scene, target, path, content)
+    room = scene.room_in(repo)
+    proposal.effects.append(scene.crowding(repo, bool(tasks) and room <= 0))
     if tasks and room <= 0:
-        text = f"{job.name} has {job.limits.open_prs} open changes here and starts no more. Merge or close one."
-        proposal.effects.append(effects.Raise(Need(key, "open-prs", text, repo.key)))
         proposal.remarks.append(f"{repo.full_name}: it has as many open changes as limits.open_prs allows")
-    else:
-        proposal.effects.append(effects.Clear(key))
     return tasks[: max(room, 0)]
 
 

@@ -9,7 +9,6 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.markdown import inert
 from loop_engine.model.result import Result
 from loop_engine.model.scope import candidates
-from loop_engine.model.state import Need
 from loop_engine.model.task import Task
 from loop_engine.model.telling import sections_of
 from loop_engine.sources.files import memory, tasks
@@ -48,13 +47,11 @@ def _longest_waiting_first(scene: Scene) -> list[Repo]:
 def _queue_in(scene: Scene, target: Target, most: int, proposal: Proposal) -> list[Task]:
     job, repo, said = scene.job, target.repo, len(proposal.remarks)
     queue = list(islice(tasks.due(scene, target, proposal), most))
-    key, room = f"open-prs:{repo.key}:{job.name}", scene.room_in(repo) if "build" in job.steps else most
+    room = scene.room_in(repo) if "build" in job.steps else most
+    proposal.effects.append(scene.crowding(repo, bool(queue) and room <= 0))
     if queue and room <= 0:
-        text = f"{job.name} has {job.limits.open_prs} open changes here and starts no more. Merge or close one."
-        proposal.effects.append(effects.Raise(Need(key, "open-prs", text, repo.key)))
         proposal.remarks.append(f"{repo.full_name}: it has as many open changes as limits.open_prs allows")
         return []
-    proposal.effects.append(effects.Clear(key))
     if not queue and len(proposal.remarks) == said:
         proposal.remarks.append(f"{repo.full_name}: no matching file is due")
     return queue[:room]

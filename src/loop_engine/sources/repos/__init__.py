@@ -11,7 +11,7 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
 from loop_engine.model.scope import candidates
-from loop_engine.model.state import Need, Seen, Skipped
+from loop_engine.model.state import Seen, Skipped
 from loop_engine.model.task import Task
 from loop_engine.sources.proposals import as_backlog_items
 from loop_engine.sources.repos import memory, reports, review, tasks
@@ -80,9 +80,8 @@ def _offered(scene: Scene, target: Target, last: Seen | None, proposal: Proposal
     # An inspection would find the same again. A builder can be told to choose something else.
     would_repeat = opens and "inspect" in (task.steps or ())
     was_turned_down = would_repeat and any(entry.code == _TURNED_DOWN for entry in skips.values())
-    is_full, key = opens and scene.room_in(repo) <= unapproved, f"open-prs:{repo.key}:{job.name}"
-    text = f"{job.name} has {job.limits.open_prs} open changes here and starts no more. Merge or close one."
-    proposal.effects.append(effects.Raise(Need(key, "open-prs", text, repo.key)) if is_full else effects.Clear(key))
+    is_full = opens and scene.room_in(repo) <= unapproved
+    proposal.effects.append(scene.crowding(repo, is_full))
 
     if not scene.is_on_offer(task) or any(entry.revision == task.revision for entry in skips.values()):
         why = "it is on the skip list, or another run has it"

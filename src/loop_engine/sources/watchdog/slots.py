@@ -26,7 +26,7 @@ def watch(
     scene: Scene, states: Mapping[str, str] | None, since: datetime | None, remarks: list[str]
 ) -> Iterator[Effect]:
     """`states` has GitHub's word for each workflow, and `since` is the last look."""
-    control = scene.control
+    control, seen = scene.control, scene.control.state.job(scene.job.name).seen
     for job in (job for job in control.schedule.loops if job.source):
         state = states.get(job.workflow) if states is not None and job.has_workflow else "elsewhere"
         if state == "disabled_inactivity":
@@ -36,6 +36,7 @@ def watch(
         is_off = state == "disabled_manually" or why_paused(job, control.state.job(job.name), scene.now)
         if is_off or job.is_watchdog or not has_slots(job):
             yield effects.Clear(_key(job))
+            yield from (effects.Mark(scene.job.name, key, None) for key in (_key(job), _watched(job)) if key in seen)
         else:
             yield from _watch_job(scene, job, state, since, remarks)
     # Left by a job that is no longer in the schedule.
@@ -51,8 +52,12 @@ def _watch_job(
     entry, now = scene.control.state.job(job.name), scene.now
     due = None if entry.claim else due_slot(job, scene.control.state, scene.files, now)
     overdue = due if due and now - due >= CRON_GETS else None
+    seen = scene.control.state.job(scene.job.name).seen
+    # Slots from before the job existed, or while it was off, are not missed.
+    if (watched := seen.get(_watched(job))) is None:
+        yield effects.Mark(scene.job.name, _watched(job), Seen("", due or now))
     # The mark says since when this slot has been waited for.
-    mark = scene.control.state.job(scene.job.name).seen.get(_key(job))
+    mark = seen.get(_key(job))
     waited_for = f"{iso(overdue)} {entry.last_record}" if overdue else None
     is_stubborn = mark is not None and mark.revision == waited_for and now - mark.at >= A_START_TAKES
     if waited_for != (mark.revision if mark else None):
@@ -61,7 +66,7 @@ def _watch_job(
         remarks.append(f"{job.name} owes its slot of {iso(overdue)}")
         if state in ("active", "disabled_inactivity"):
             yield effects.CatchUp(job.workflow)
-    if missed := _newly_missed(scene, job, since):
+    if watched and since and (missed := _newly_missed(scene, job, watched.at, since)):
         text = (
             f"{job.name} missed {', '.join(map(iso, missed[-3:]))}{f' and {len(missed) - 3} more' * (len(missed) > 3)}."
         )
@@ -73,12 +78,10 @@ def _watch_job(
         yield effects.Clear(_key(job))
 
 
-def _newly_missed(scene: Scene, job: Job, since: datetime | None) -> list[datetime]:
+def _newly_missed(scene: Scene, job: Job, first: datetime, since: datetime) -> list[datetime]:
     """A slot is past saving once the next has come."""
     entry, now = scene.control.state.job(job.name), scene.now
-    if since is None or entry.last_run is None:
-        return []
-    passed = slots_between(job, latest_slot(job, since) or since, now + SECOND)[:-1]
+    passed = slots_between(job, max(latest_slot(job, since) or since, first), now + SECOND)[:-1]
     if not passed:
         return []
     ran = recorded_slots(job, records_between(scene.files, passed[0], now, job.name))
@@ -94,3 +97,7 @@ def _advice(job: Job, state: str | None) -> str:
 
 def _key(job: Job) -> str:
     return f"slot:{job.name}"
+
+
+def _watched(job: Job) -> str:
+    return f"watched:{job.name}"
