@@ -14,12 +14,12 @@ from loop_engine.setup.moving.details import agents_login
 from loop_engine.setup.moving.kinds import kind_of, organisations
 from loop_engine.setup.moving.move import move_in
 from loop_engine.setup.moving.old import Old
-from loop_engine.sources import has_source
 from loop_engine.sources.upkeep.inherited import treatment_of
 from loop_engine.store.files import DiskFiles
 from loop_engine.store.loading import load
 from loop_engine.views.slots import due_slot, slot_table
 from rig.fleet import ACME, GOOD_EDIT, Repo, git, write_files
+from rig.github import Rules
 
 PIN = ("--engine-url", "https://example.com/loop-engine.git", "--engine-commit", "a" * 40)
 NOW = parse_time("2026-10-26T12:00:00Z")
@@ -87,8 +87,15 @@ def test_acme_validates_generates_and_dry_runs_and_the_old_repo_is_untouched(fle
         hub.add_repo(f"acme/{repo['name']}", files, private=repo["visibility"] == "private", ci="true")
     head, jobs = git(new, "rev-parse", "HEAD"), load(DiskFiles(new)).schedule.loops
     assert [job.name for job in jobs if not job.enabled] == ["acme-zai"]
-    for job in (job for job in jobs if job.enabled and job.source != "digest" and has_source(job.source)):
-        fleet.loops("--now", "2026-10-28T12:00:00Z", "run", job.name, "--dry-run")
+    names = (job.name for job in jobs if job.enabled and job.source != "digest")
+    plans = {name: fleet.loops("--now", "2026-10-28T12:00:00Z", "run", name, "--dry-run").stdout for name in names}
+    expected = {
+        "acme-polish": "task: acme/rival-watch",  # where the cursor stood
+        "acme-ledger": "task: acme/books-analysis",
+        "acme-market-watch": "write-report findings/rival-data-quality.md",
+        "acme-vault": "open acme/notes-vault",
+    }
+    assert [name for name, words in expected.items() if words not in plans[name]] == []
     assert git(new, "rev-parse", "HEAD") == head
     assert not any(repo.pulls for repo in hub.repos.values())
 
@@ -111,12 +118,12 @@ def test_each_job_is_the_shipped_one_under_its_old_name_times_and_rights(old):
     edit_job(old, "acme-vault", merges=True)
     (jobs, _, _), shipped = converted(old), by_name(read(SHIPPED, "schedule.json")["loops"])
     olds = by_name(read(old, "schedule.json")["loops"][2:])
-    assert [name for name in jobs if name != "watchdog"] == list(olds)
+    assert list(jobs) == [*olds, "watchdog"]
     for name, was in olds.items():
         kept = {key: value for key, value in was.items() if key not in ("agent", "prompt")}
         kept |= {"merges": False} if name == "acme-vault" else {}
         assert [(key, value) for key, value in jobs[name].items() if key in kept] == list(kept.items())
-        like = shipped.get(name.removeprefix("acme-").replace("zai", "second-agent"), {"source": "digest"})
+        like = shipped[name.removeprefix("acme-").replace("zai", "second-agent")]
         for key in ("source", "steps", "limits", "prompt", "agent", "proofs", "leaves_open"):
             assert jobs[name].get(key) == like.get(key)
     assert jobs["acme-ledger"]["repos"] == ["acme/books-analysis-20260601-090000"]
@@ -228,13 +235,6 @@ def test_what_is_not_plainly_a_log_line_is_a_rule(text, rules):
     assert notes.split(text).rules == rules
 
 
-def test_the_calendar_keeps_its_uids_under_a_new_name(fleet, old):
-    fleet.loops("init", "new", "--from", old, "--control-repo", "other/loops", *PIN)
-    lines = (fleet.folder / "new/calendar/loop-engine.ics").read_text().splitlines()
-    timed = (job["name"] for job in read(old, "schedule.json")["loops"][2:-1])
-    assert {f"UID:{name}@loop-control.acme" for name in timed} <= set(lines)
-
-
 def test_a_second_call_brings_over_what_ran_since_and_keeps_what_changed_here(old, tmp_path):
     move_in(new := tmp_path / "new", old, NOW, public=False)
     head = Repo(new).commit({"findings/rival-data-quality.md": "Ours\n", "prompts/polish.md": "Mine\n"})
@@ -314,14 +314,35 @@ def test_an_old_pr_merges_only_on_fresh_ci_and_others_are_left_alone(fleet, hub)
 
 
 def test_old_ticks_do_not_save_a_pr_that_fails_now_or_weakens_a_test(fleet, hub):
-    shop = fleet.add_hosted(files={"tests/test_a.py": "def test_a():\n    assert f() == 1\n"}, ci="true")
-    stale = old_pull(shop, "stale", files={"value.txt": "bad\n"})
+    shop = fleet.add_hosted(files={"tests/test_a.py": "def test_a():\n    assert f() == 1\n"}, ci="true", private=True)
+    stale = old_pull(shop, "MARKER", files={"value.txt": "bad\n"})
     weak = old_pull(shop, "weak", files={"tests/test_a.py": "def test_a():\n    pass\n"})
     shop.ci = "sh check.sh"
     adopting(fleet, GOOD_EDIT)
+    fleet.control.git("remote", "add", "origin", hub.add_repo("acme/public-control", {}).clone_url)
     assert fleet.run(job="upkeep")["prs_merged"] == 0
     fleet.run(job="upkeep")
     assert (stale.merged, shop.read("value.txt"), weak.merged, weak.labels) == (True, "new\n", False, ["hold"])
+    assert set(shop.branches) == {"main", weak.branch}
+    assert "MARKER" not in fleet.control.git("log", "-p")
+
+
+def test_a_merge_queue_gets_only_a_head_of_ours(fleet, hub):
+    shop = fleet.add_hosted(rules=Rules(merge_queue=True))
+    adopted = (pull := old_pull(shop, "queued")).head
+    adopting(fleet)
+    fleet.run(job="upkeep")
+    assert (pull.queued, pull.head != adopted) == (True, True)
+
+
+def test_with_a_token_the_history_goes_to_a_private_repo_of_its_own_with_the_old_uids(fleet, hub, old):
+    fleet.env["GH_TOKEN"] = hub.add_token().value
+    fleet.loops("init", "new", "--from", old, "--control-repo", "octo/loops", *PIN)
+    control = hub.find("octo/loops")
+    assert (control.private, set(history(old)) <= set(control.files())) == (True, True)
+    timed = (job["name"] for job in read(old, "schedule.json")["loops"][2:-1])
+    lines = control.read("calendar/loop-engine.ics").splitlines()
+    assert [line for line in lines if line.startswith("UID:")] == [f"UID:{name}@loop-control.acme" for name in timed]
 
 
 def test_upkeep_starts_nothing_in_a_vault(fleet, hub):

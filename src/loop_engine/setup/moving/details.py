@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from loop_engine.model.config import Repo
@@ -49,7 +49,7 @@ def _mentions(text: str, name: str) -> bool:
 
 def _repo_of(job: Json, old: Old) -> Repo | None:
     """The one that its prompt names, or whose note names the job. Where they disagree there is none."""
-    prompt, labels = old.text(job.get("prompt")), list(filter(None, (job["name"], job.get("prompt"))))
+    prompt, labels = old.prompt_of(job), list(filter(None, (job["name"], job.get("prompt"))))
     repos = [repo for repo in old.registry.repos if repo.role != "read-only"]
     named = {repo.full_name for repo in repos if _mentions(prompt, repo.full_name) or f"`{repo.name}`" in prompt}
     rules = {repo.full_name: " ".join(split(repo.notes).rules) for repo in repos if repo.role == "cloud-owned"}
@@ -62,6 +62,11 @@ def _in_one_repo(job: Json, old: Old) -> Details:
     return Details({"repos": [repo.full_name]}) if repo else Details(missing=(_REPO,))
 
 
+def _vault(job: Json, old: Old) -> Details:
+    advice = "If the vault has an index of another name, another language or a map script, say so in `with`."
+    return replace(_in_one_repo(job, old), advice=advice)
+
+
 def _ledger(job: Json, old: Old) -> Details:
     found = _in_one_repo(job, old)
     advice = (
@@ -72,7 +77,7 @@ def _ledger(job: Json, old: Old) -> Details:
 
 
 def _market_watch(job: Json, old: Old) -> Details:
-    found, prompt = _in_one_repo(job, old), old.text(job.get("prompt"))
+    found, prompt = _in_one_repo(job, old), old.prompt_of(job)
     named = {key: _only(_all(patterns, prompt)) for key, patterns in _NAMES_THE_DATA.items()}
     # Version 2's one check that needs no column. Which columns are private only the owner knows.
     checks = [{"name": "Published this week", "kind": "fresh", "days": 8}]
@@ -89,7 +94,7 @@ def _market_watch(job: Json, old: Old) -> Details:
 
 def _genesis(job: Json, old: Old) -> Details:
     owners = {repo.owner.lower(): repo.owner for repo in old.registry.repos}
-    prompt, rules = old.text(job.get("prompt")).lower(), old.tidied(SETTINGS).get("genesis", {})
+    prompt, rules = old.prompt_of(job).lower(), old.tidied(SETTINGS).get("genesis", {})
     owner = _only(owners.values()) or _only(name for lower, name in owners.items() if f"`{lower}`" in prompt)
     # With no calendar rule, only the guard keeps a weekly cron to its cycle.
     days = max(rules.get("duplicate_guard_days", 0), 0 if "calendar" in job else rules.get("min_days_between_runs", 27))
@@ -110,7 +115,7 @@ def _second_agent(job: Json, old: Old) -> Details:
 
 _FINDERS: dict[str, Callable[[Json, Old], Details]] = {
     "ledger": _ledger,
-    "vault": _in_one_repo,
+    "vault": _vault,
     "market-watch": _market_watch,
     "genesis": _genesis,
     "second-agent": _second_agent,

@@ -95,14 +95,18 @@ class Old:
             )
         )
 
-    def text(self, path: str | None) -> str:
+    def prompt_of(self, job: Json) -> str:
+        """On one line, however it was wrapped."""
+        return " ".join(self._text(job.get("prompt")).split())
+
+    def _text(self, path: str | None) -> str:
         content = DiskFiles(self.root).read(path) if path else None
         return "".join(f"{line.rstrip()}\n" for line in text_lines(content or b"")[0])
 
     @cached_property
     def calendar_domain(self) -> str | None:
         """What its calendar's UIDs end in: as last generated, or else from the repo's own name."""
-        if uid := re.search(r"(?m)^UID:[^@\n]+@([\w.-]+)$", re.sub(r"\n[ \t]", "", self.text(CALENDAR))):
+        if uid := re.search(r"(?m)^UID:[^@\n]+@([\w.-]+)$", re.sub(r"\n[ \t]", "", self._text(CALENDAR))):
             return uid[1]
         listed = [(repo.owner, repo.name) for repo in self.registry.repos if repo.role == "read-only"]
         remote = re.findall(r"^(?:\w+://|\w+@).*[:/]([\w-]+)/([\w.-]+?)(?:\.git)?/?$", origin_of(Git(self.root)) or "")

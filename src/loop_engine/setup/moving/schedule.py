@@ -31,7 +31,6 @@ Recognised = list[tuple[str | None, Json]]
 
 def convert_schedule(old: Old, todo: Checklist, now: datetime) -> Json:
     shipped = {job["name"]: job for job in parse(SCHEDULE, (SHIPPED / SCHEDULE).read_bytes()).value["loops"]}
-    shipped.setdefault("digest", {"source": "digest", "writes_prs": False})
     orgs = organisations(old.jobs, {repo.owner for repo in old.registry.repos})
     recognised = [(kind_of(job, orgs), job) for job in old.jobs]
     schedule, jobs = old.written(SCHEDULE), []
@@ -41,7 +40,7 @@ def convert_schedule(old: Old, todo: Checklist, now: datetime) -> Json:
             if kind == "upkeep":
                 entry["with"] = entry.get("with", {}) | {"adopt": _adoption(job, recognised, old, todo)}
             jobs.append(_over(written, entry | _timing(job, todo)))
-    if "watchdog" in shipped and all(job["name"] != "watchdog" for job in old.jobs):
+    if all(job["name"] != "watchdog" for job in old.jobs):
         jobs.append(_watchdog(shipped["watchdog"], old, todo, now))
     todo.timers += _timers(old.jobs)
     if dispatchers := [job["name"] for kind, job in recognised if kind == DISPATCHER]:
@@ -111,7 +110,7 @@ def _adoption(upkeep: Json, recognised: Recognised, old: Old, todo: Checklist) -
         if all(job.get("merges") for job in jobs):
             branches |= {f"claude/loop-{name}-": "merge" for name in (word, *(job["name"] for job in jobs))}
     branches |= {f"claude/loop-{job['name']}-": "leave" for kind, job in recognised if kind == "vault"}
-    login = agents_login("".join(old.text(job.get("prompt")) for kind, job in recognised if kind == "heartbeat"))
+    login = agents_login(" ".join(old.prompt_of(job) for kind, job in recognised if kind == "heartbeat"))
     start = f"Check that {inert(login)} is the old agent's account, in" if login else "Put the old agent's login in"
     todo.fill_in.append(
         f"{start} `with.adopt.logins` of {inert(upkeep['name'])}. An old PR is adopted only if its author and the "
