@@ -11,7 +11,11 @@ from loop_engine.model.config import Calendar, Job
 from loop_engine.model.slots import latest_slot, owed_slot, slots_between
 from loop_engine.model.state import JobState
 from loop_engine.model.times import iso, parse_time
-from rig.fleet import ACME
+from loop_engine.store.loading import load
+from loop_engine.store.repo import Store
+from loop_engine.views.outcomes import slot_outcomes
+from rig.fleet import ACME, Repo, git
+from rig.records import POLISH, control_files, folder_with, ran
 
 
 def slots(schedule, start, end, **keys):
@@ -140,3 +144,46 @@ def test_a_future_clock_writes_nothing(fleet):
     assert "Renew the value" in fleet.loops("--now", "2099-06-01T03:00Z", "tick").stdout
     assert fleet.run(now="2099-06-01T03:00Z")["dry_run"]
     assert (fleet.control.head, shop.head, shop.branches) == (*before, [])
+
+
+def outcomes_in(control, files, now="2026-06-07T02:00"):
+    found = slot_outcomes(control, files, parse_time("2026-06-01"), parse_time("2026-06-09"), parse_time(now))
+    return {slot.at.day: (slot.outcome, slot.run) for slot in found}
+
+
+def test_each_slot_has_its_outcome_and_run_and_none_is_missed_before_the_job_began(tmp_path):
+    lost = ran("polish", "2026-06-04T01:00", "failed", reason="lost")
+    retry = ran("polish", "2026-06-04T05:00", "skipped", slot=lost.slot)
+    records = [ran("polish", "2026-06-03T01:00", "partial"), lost, retry, ran("polish", "2026-06-06T01:00", "failed")]
+    by_hand = ran("polish", "2026-06-05T01:00", slot=None)
+    assert outcomes_in(*folder_with(tmp_path, [*records, by_hand])) == {
+        3: ("ran", records[0].id),
+        4: ("skipped", retry.id),
+        5: ("missed", None),
+        6: ("failed", records[3].id),
+        7: ("due", None),
+        8: ("upcoming", None),
+    }
+
+
+def test_a_job_that_is_off_now_keeps_the_slots_that_it_ran(tmp_path):
+    record = ran("polish", "2026-06-02T01:00")
+    assert outcomes_in(*folder_with(tmp_path, [record], [POLISH | {"enabled": False}])) == {2: ("ran", record.id)}
+
+
+def test_history_tells_a_miss_from_a_pause_even_in_a_shallow_clone(tmp_path, monkeypatch):
+    origin, paused = Repo.create(tmp_path / "origin", {}, bare=False), {"polish": {"status": "paused"}}
+    for day, files in (
+        ("05-31", control_files(jobs=[POLISH | {"name": "other", "schedule": "manual"}])),
+        ("06-01", control_files()),
+        ("06-02", control_files(state={"loops": paused})),
+        ("06-03", control_files()),
+        ("06-04", control_files(jobs=[POLISH | {"enabled": False}])),
+        ("06-05", control_files()),
+    ):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-{day}T12:00:00Z")
+        origin.commit(files)
+    git(tmp_path, "clone", "-q", "--depth=1", f"file://{origin.path}", "clone")
+    files = Store(tmp_path / "clone").head()
+    found = outcomes_in(load(files), files)
+    assert [day for day, (outcome, _) in found.items() if outcome == "missed"] == [2, 4, 6]

@@ -1,5 +1,7 @@
 """Arguments and terminal output. Each command imports what it needs, so that `--help` stays quick."""
 
+import atexit
+import gc
 import os
 import sys
 import zoneinfo
@@ -12,6 +14,9 @@ BUG, INTERRUPTED = 3, 130
 
 
 def main() -> None:
+    # Most of a short command is imports, which make many objects and next to no garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     start_logging()
     zoneinfo.reset_tzpath([])  # the pinned tzdata package, so that every machine finds the same slots
     try:

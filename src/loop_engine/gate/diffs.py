@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from loop_engine.gate.facts import Facts
-from loop_engine.gate.weakening import only_bumps_actions, weakenings
 from loop_engine.model.diff import Diff
 from loop_engine.model.paths import inside, outside
 from loop_engine.model.reason import Reason
@@ -28,6 +27,8 @@ def _excused(facts: Facts, path: str | None) -> bool:
         return False
     if change.approved or change.kind == "template":
         return True
+    from loop_engine.gate.weakening import only_bumps_actions
+
     in_both = path in diff.before and path in diff.after
     by_a_bot = change.kind == "bot" and path.endswith((".yml", ".yaml"))
     return by_a_bot and in_both and only_bumps_actions(diff.before[path], diff.after[path])
@@ -50,6 +51,8 @@ def reserved_paths(facts: Facts) -> Iterator[Reason]:
 
 
 def weakened_checks(facts: Facts) -> Iterator[Reason]:
+    from loop_engine.gate.weakening import weakenings  # slow to import, and an idle run judges nothing
+
     if facts.change.kind != "revert":  # which takes away only what a change of ours added
         for reason in weakenings(facts.diff):
             if not _excused(facts, reason.file):

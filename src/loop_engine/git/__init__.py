@@ -277,6 +277,21 @@ class Git:
         careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash")
         return self.call("merge", "--quiet", *careful, commit)
 
+    def step_forward(self, commit: str) -> bool:
+        """`fast_forward` without its look at every file in the work tree. False leaves the job to that."""
+        if not (head := self.commit_at("HEAD")) or self.commit_at("MERGE_HEAD") or not self.is_ancestor(head, commit):
+            return False
+        # read-tree guards edited files, but would overwrite an ignored one.
+        for path in self.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", head, commit):
+            on_the_way = (self.path / folder for folder in PurePosixPath(path).parents)
+            if os.path.lexists(self.path / path) or any(each.is_file() or each.is_symlink() for each in on_the_way):
+                return False
+        # As one command, so that a kill of the engine cannot come between the two.
+        both = (
+            f"git read-tree -mu --no-recurse-submodules {head} {commit} && git update-ref -m loops HEAD {commit} {head}"
+        )
+        return self.call("-c", f"alias.loops-step=!{both}", "loops-step").returncode == 0
+
     def tree_with_patch(self, tree: str, patch: bytes) -> str:
         with self.index(tree) as git:
             git.run("apply", "--cached", "--allow-empty", stdin=patch)

@@ -29,6 +29,7 @@ GitEnv = Mapping[str, str]
 MAX_TRIES = 30
 MAX_TRIES_WITH_NO_RIVAL = 4
 LOCK_WAIT_SECONDS = 300
+LARGE_INDEX_BYTES = 200_000  # about 2,000 files
 _BRANCH_SETTING = "loops.branch"
 _REFUSAL = re.compile(
     r"GH0\d\d|hook declined|protected branch|denied|refusing to allow|error: 40[13]|checked out branch", re.IGNORECASE
@@ -182,6 +183,8 @@ class Store:
         if kept:
             # git leaves a file alone when the index already has what the merge brings.
             self.git.stage({path: entries.get(path) for path in kept})
+        elif self._has_many_files() and self.git.step_forward(commit):
+            return None
         done = self.git.fast_forward(commit)
         if done.returncode != 0:
             if kept:
@@ -192,6 +195,10 @@ class Store:
         if merged := draft.from_disk & entries.keys():
             self.git.run("checkout-index", "--force", "--index", "--", *merged)
         return None
+
+    def _has_many_files(self) -> bool:
+        index = self.git_dir / "index"
+        return index.exists() and index.stat().st_size > LARGE_INDEX_BYTES
 
     def _edited_state(self, commit: str) -> bytes | None:
         """With no remote the branch has to move, so a hand edit of the state is carried over to its new content."""
