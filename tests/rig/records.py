@@ -25,15 +25,16 @@ def ran(job, at, status="success", **fields):
 
 
 def control_files(records=(), jobs=(POLISH,), state=None):
-    files = {
+    def without_nulls(keys):
+        return {key: value for key, value in keys.items() if value is not None}
+
+    state = json.loads(msgspec.json.encode(state or {}), object_hook=without_nulls)
+    return {
         "schedule.json": {"version": 2, "loops": list(jobs)},
         "registry.json": {"version": 2, "repos": [{"owner": "acme", "name": "shop"}]},
-        "state.json": {"version": 2, "rotation_cursor": 0, "loops": {}} | (state or {}),
+        "state.json": {"version": 2, "rotation_cursor": 0, "loops": {}} | state,
+        **{record_path(record.id): msgspec.to_builtins(record) for record in records},
     }
-    files |= {record_path(record.id): record for record in records}
-    return json.loads(
-        msgspec.json.encode(files), object_hook=lambda keys: {k: v for k, v in keys.items() if v is not None}
-    )
 
 
 def folder_with(folder, *args, also=None, **keys):
