@@ -272,6 +272,12 @@ class DashboardSettings:
 
 
 @dataclass(frozen=True)
+class AlertSettings:
+    successes: bool = False
+    mention: str | None = None  # None: the control repo's owner
+
+
+@dataclass(frozen=True)
 class Settings:
     merge_policy: MergePolicy = MergePolicy()
     rotation_policy: RotationPolicy = RotationPolicy()
@@ -281,6 +287,7 @@ class Settings:
     agents: Mapping[str, AgentEntry] = field(default_factory=dict)
     limits: FleetLimits = FleetLimits()
     dashboard: DashboardSettings = DashboardSettings()
+    alerts: AlertSettings = AlertSettings()
     window: str | None = None
     allow_hosts: tuple[str, ...] = ()
 

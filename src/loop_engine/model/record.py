@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from loop_engine.model.alerts import Delivery
 from loop_engine.model.budget import ActionsMinutes
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Attempt, CommandRun, Figures, Frame, Inspection, Proofs, Usage
@@ -67,6 +68,7 @@ class Record:
     events: tuple[Event, ...] = ()
     usage: Usage = Usage(0, None, None)  # what a version-2 run spent is unknown
     needs_you: tuple[Need, ...] = ()
+    alerts: tuple[Delivery, ...] = ()  # added by a second commit, once they have been tried
     actions_minutes: ActionsMinutes | None = None
     engine: str | None = None  # absent from version-2 records
 

@@ -1,4 +1,4 @@
-"""Ends a run: its record is written and its claim released, in one commit."""
+"""Ends a run: its record is written, its claim released and its alerts queued, in one commit."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,12 +9,15 @@ from loop_engine import __version__
 from loop_engine.agents.cli import PASSES_BY_ITSELF
 from loop_engine.gate import conduct
 from loop_engine.gate.allowance import PUT_OFF, fleet_day
+from loop_engine.gate.announcing import announce
+from loop_engine.gate.causes import Ended
 from loop_engine.model.budget import Spend
 from loop_engine.model.config import Job
 from loop_engine.model.effects import Inward
 from loop_engine.model.record import DONE, Record, Status, TaskRecord, record_path
 from loop_engine.model.result import Usage, spend_of, total_usage
 from loop_engine.model.state import Claim, Spending, State
+from loop_engine.run.alerting import Courier
 from loop_engine.run.bookkeeping import apply
 from loop_engine.run.claim import Run
 from loop_engine.run.ping import ping
@@ -28,20 +31,32 @@ NOBODYS_FAULT = PASSES_BY_ITSELF | PUT_OFF | {"halted", "no-write-right", "chang
 def end_run(
     run: Run, tasks: Sequence[TaskRecord] = (), remarks: Sequence[str] = (), ending: tuple[Status, str] | None = None
 ) -> Record:
+    settings = run.control.settings.alerts
+    courier = Courier(run.session, settings)
+
     def change(draft: Draft, claim: Claim) -> Record:
         record = _record(run, claim, tasks, remarks, ending or _ending(run, claim, tasks))
         _charge(draft.state, record, fleet_day(run.control, run.now))
         for effect in _take_stock(run.job, draft.state, claim, record):
             apply(effect, draft, claim, run.now)
         record = replace(record, needs_you=tuple(claim.raised), events=tuple(claim.events))
+        announce(draft.state, Ended(run.job, record, _link(run), run.errors, bool(claim.tasks)), settings)
+        courier.collect(draft.state.alerts)
         draft.put(record_path(claim.run), render(record_json(record)))
         return record
 
     record = run.write(f"run {run.claim.run.partition('-')[0]}", change)
     run.session.handoff(run.claim.run).discard()
+    record = courier.deliver(record)
     run.session.report(record)
     ping(run.job, record)
     return record
+
+
+def _link(run: Run) -> str:
+    path, home = record_path(run.claim.run), run.session.home
+    on_github = home and f"{home.api.host.server}/{home.name}/blob/{run.session.store.branch}/{path}"
+    return run.claim.run_url or on_github or path
 
 
 def _charge(state: State, record: Record, today: date) -> None:

@@ -7,6 +7,7 @@ from secrets import token_urlsafe
 from loop_engine.agents.choosing import keys_needed
 from loop_engine.model import secrets
 from loop_engine.model.control import Control
+from loop_engine.setup.channels import unusable
 from loop_engine.setup.dialog import Dialog
 from loop_engine.setup.hosted import HostedRepo
 from loop_engine.setup.manifest import await_installation, create_app
@@ -58,6 +59,15 @@ class SecretSetter:
     def handoff_key(self) -> None:
         if secrets.HANDOFF_KEY not in self.kept:
             self.put(secrets.HANDOFF_KEY, token_urlsafe(32))
+
+    def notify(self) -> Iterator[str]:
+        """It is optional, so no one is asked for it."""
+        if secrets.NOTIFY in self.kept or not (value := self.env.get(secrets.NOTIFY, "").strip()):
+            return
+        if problem := unusable(self.env):
+            yield f"{problem} Correct them, and run `loops init` again."
+        elif self.dialog.confirm(f"Use {secrets.NOTIFY} from this shell?"):
+            self.put(secrets.NOTIFY, value)
 
     def one_of(self, names: Collection[str]) -> Iterator[str]:
         if any(name in self.kept for name in names):

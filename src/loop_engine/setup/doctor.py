@@ -25,6 +25,7 @@ from loop_engine.run.control_repo import open_store
 from loop_engine.run.validate import validate
 from loop_engine.sandbox import Sandbox
 from loop_engine.setup.access import check_credential, push_refusal
+from loop_engine.setup.channels import check_channels
 from loop_engine.setup.credentials import agent_secrets, how_to_get, signs_in
 from loop_engine.setup.finding import Finding, Level, guarded
 from loop_engine.setup.hosted import DISABLED_BY_GITHUB, HostedRepo, hosted_name, owner_token
@@ -62,6 +63,7 @@ class _Doctor:
         if self._own:
             yield from guarded("workflows", self._workflows(self._own))
             yield from self._secrets()
+        yield from guarded("alerts", check_channels(self.control, self.env, self._own, self._secret_names or ()))
         yield from self._gateway()
         if not self._on_actions:  # there, the work job installs them
             yield from self._machine()

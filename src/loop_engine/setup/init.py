@@ -143,6 +143,7 @@ def _set_secrets(
     yield from setter.github(flags.auth, repo.owner.lower() != user.lower(), flags.wait_seconds)
     for names in agent_secrets(control).values():
         yield from setter.one_of(names)
+    yield from setter.notify()
 
 
 def _enable_workflows(repo: HostedRepo, dialog: Dialog) -> Iterator[str]:
