@@ -350,7 +350,7 @@ def test_a_crash_in_five_repos_reaches_the_phone_twice(fleet, phone):
     fleet.run()
     assert [body["title"].partition(":")[0] for _, body in phone.got] == ["FAILED", "OK"]
     assert "boom" in phone.got[0][1]["message"]
-    assert "warning" not in fleet.loops("validate").stdout
+    assert "warnings: 0" in fleet.loops("validate").stdout
 
 
 def add_idle_job_and_item(fleet, *names):
