@@ -233,3 +233,11 @@ def test_a_secret_is_neither_pushed_nor_printed(fleet):
     done = fleet.loops("run", "polish", "--json", expect=1)
     assert (codes(json.loads(done.stdout)), shop.branches) == (["secret"], [])
     assert "a1B2a1B2" not in done.stdout + done.stderr + fleet.control.git("log", "-p")
+
+
+def test_a_program_that_only_one_repo_lacks_does_not_stop_the_rotation(fleet):
+    for name in "abc":
+        fleet.add_repo(name, {"fix.sh": None if name == "a" else GOOD_EDIT})
+    fleet.add_job("bash fix.sh")
+    assert outcomes(fleet.run()) == [("a", "blocked"), ("b", "merged")]
+    assert (fleet.state["rotation_cursor"], [need["repo"] for need in fleet.needs]) == (2, ["acme/a"])

@@ -16,7 +16,7 @@ from loop_engine.model.result import Attempt, Result, Usage
 from loop_engine.model.state import Claim, JobState, Spending, State
 from loop_engine.model.task import Agent, Assignment, Task
 from loop_engine.model.window import closes_at
-from rig.fleet import BACKLOG, codes, outcomes
+from rig.fleet import BACKLOG, codes, outcomes, write_files
 
 NOW = datetime(2026, 10, 20, 12, tzinfo=UTC)
 JOB = Job("polish", "manual", source="backlog")
@@ -169,3 +169,11 @@ def test_two_fruitless_runs_are_a_stall_and_the_third_with_the_same_error_pauses
     raised = [[need["code"] for need in fleet.run(expect=1)["needs_you"]] for _ in range(3)]
     assert (raised, fleet.state["loops"]["polish"]["status"]) == ([[], ["stalled"], ["self-paused"]], "paused")
     assert "paused" in fleet.loops("run", "polish", expect=2).stderr
+
+
+def test_a_repo_is_not_blamed_when_the_fleets_minutes_end_in_its_baseline(fleet):
+    fleet.add_repo(verify=["sleep 60"])
+    fleet.settings["limits"] = {"day": {"minutes": 10}}
+    write_files(fleet.folder, {"state.json": {"spending": {"day": "2026-10-20", "in_day": {"minutes": 9.99}}}})
+    fleet.add_job()
+    assert (codes(fleet.run(now="2026-10-20T01:00Z")), fleet.needs) == (["fleet-budget"], [])

@@ -14,6 +14,7 @@ from loop_engine.model.diff import Diff
 from loop_engine.model.task import Task
 from loop_engine.sources.genesis import naming, requirements
 from rig.fleet import BACKLOG, Fleet, Repo, codes, git, write_files
+from rig.shipped import shipped_entry
 from rig.tools import ROOT, require
 
 SLOT = "2026-02-04T08:00Z"  # just after the shipped entry's second
@@ -32,7 +33,7 @@ BUILD += "echo It joins the shop and the MARKER ledger.\n"
 
 
 def add_genesis(fleet, script=BUILD, **details):
-    [shipped] = (job for job in json.loads((ROOT / "schedule.json").read_text())["loops"] if job["name"] == "genesis")
+    shipped = shipped_entry("genesis")
     write_files(fleet.folder, {shipped["prompt"]: (ROOT / shipped["prompt"]).read_text()})
     fleet.settings["agents"]["builder"] = {"command": ["sh", "-c", script]}
     details = {"owner": "acme"} | ({} if hasattr(fleet, "hub") else {"folder": "../new"}) | details

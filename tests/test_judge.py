@@ -5,9 +5,10 @@ import shlex
 
 import pytest
 
-from loop_engine.attempt.answers import BadAnswerError
+from loop_engine.attempt.answers import BadAnswerError, final_object
 from loop_engine.attempt.judge import read_verdict
 from loop_engine.model.config import Rubric
+from loop_engine.model.reason import Reason
 from loop_engine.model.result import Criterion, Frame
 from loop_engine.model.state import Evidence
 from rig.fleet import GOOD_EDIT, codes, outcomes
@@ -98,6 +99,18 @@ def test_a_pass_has_to_agree_with_its_own_rulings_and_scores(keys, frame, rubric
         assert passed is None
 
 
+@pytest.mark.parametrize(
+    "keys", [{"hint": ["keep it", "test it"]}, {"reasons": None}, {"checks": {"1": False}}, {"verdict": "FAIL"}]
+)
+def test_a_rejection_stands_whatever_its_form_and_even_if_the_judge_then_crashes(keys):
+    judged = read_verdict(json.dumps(FAIL | keys), "", FRAME, RUBRIC, crashed=Reason("agent-failed", "Exit 1"))
+    assert (judged.judgement.passed, "keep it; test it" in judged.advice) == (False, "hint" in keys)
+
+
+def test_half_a_character_in_an_answer_is_replaced():
+    assert final_object('{"command": "echo \\ud83d"}') == {"command": "echo ?"}
+
+
 def test_it_sees_the_work_and_not_the_account_and_its_advice_reaches_the_next_build(fleet, bwrap):
     shop = fleet.add_repo(files={"AGENTS.md": "House rule 7"})
     advice = FAIL | {"hint": "Say newer", "scope": "value.txt alone", "also_check": ["the spelling"]}
@@ -138,6 +151,7 @@ def test_a_rejected_change_is_closed_with_its_branch_kept_and_is_not_judged_agai
         (f"{say(PASS)}; exit 1", GOOD_EDIT, "bad-answer"),
         ("cat", GOOD_EDIT, "bad-answer"),
         ("cat value.txt", f"{say(PASS)} > value.txt", "bad-answer"),
+        ("sh ./check.sh", f"echo {shlex.quote(say(PASS))} > check.sh", "judge-edited"),
         (say(PASS), "head -c 300000 /dev/zero | tr '\\0' x > value.txt", "diff-too-large"),
     ],
 )

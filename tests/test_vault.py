@@ -15,6 +15,7 @@ from loop_engine.sources.vault.layout import Layout
 from loop_engine.sources.vault.notes import Note
 from loop_engine.sources.vault.scan import Scan
 from rig.fleet import codes
+from rig.shipped import shipped_entry
 
 ROOT = Path(__file__).parents[1]
 SUNDAY, NEXT_SUNDAY = "2026-10-25T06:15Z", "2026-11-01T06:15Z"
@@ -202,7 +203,7 @@ FILE_THE_OWL = "sed -i '2a type: note' Owl.md; sed -i '/Wren/a - [[Owl]]' Birds.
 
 
 def add_job(fleet, script, **keys):
-    [shipped] = (job for job in json.loads((ROOT / "schedule.json").read_text())["loops"] if job["name"] == "vault")
+    shipped = shipped_entry("vault")
     fleet.settings["agents"]["gardener"] = {"command": ["sh", "-c", script]}
     fleet.jobs["vault"] = shipped | {"agent": "gardener", "enabled": True, "repos": ["notes"]} | keys
     fleet.control.commit({shipped["prompt"]: (ROOT / shipped["prompt"]).read_text()})

@@ -1,7 +1,6 @@
 """The watchdog, with the control repo in the stand-in and each Actions job played by the command that it runs."""
 
 import http.server
-import json
 import shutil
 import threading
 from datetime import UTC, datetime, timedelta
@@ -10,9 +9,9 @@ import pytest
 
 from loop_engine.model.times import iso
 from rig.fleet import write_files
-from rig.tools import ROOT
+from rig.shipped import shipped_entry
 
-[SHIPPED] = (job for job in json.loads((ROOT / "schedule.json").read_text())["loops"] if job["source"] == "watchdog")
+SHIPPED = shipped_entry("watchdog")
 POLISH, WATCHDOG = "loop-polish.yml", "loop-watchdog.yml"
 
 

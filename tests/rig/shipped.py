@@ -22,13 +22,13 @@ def told(*texts):
     return "; ".join(f"case $prompt in *{shlex.quote(text)}*) ;; *) exit 1;; esac" for text in texts)
 
 
-def shipped(name):
+def shipped_entry(name):
     [job] = (job for job in json.loads((ROOT / "schedule.json").read_text())["loops"] if job["name"] == name)
     return job
 
 
 def add_shipped_job(fleet, name, script, **owners):
-    job = shipped(name)
+    job = shipped_entry(name)
     fleet.control.commit({job["prompt"]: (ROOT / job["prompt"]).read_text()})
     fleet.settings["agents"]["scripted"] = {"command": ["sh", "-c", script]}
     judge = {"judge": "scripted"} if "judge" in job.get("steps", ()) else {}

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from loop_engine.agents.cli import Answer
+
 T = TypeVar("T")
 
 LONGEST_OBJECT = 100_000
@@ -39,7 +41,15 @@ def final_object(answer: str) -> dict[str, Any]:
     found = next((value for value, end in objects_in(text) if end == len(text)), None)
     if found is None:
         raise BadAnswerError("It must end with one JSON object." if text else "It was empty.")
-    return found
+    # JSON can spell half a character, which no file name, argument or record can hold.
+    whole: dict[str, Any] = json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
+    return whole
+
+
+def answered(answer: Answer) -> dict[str, Any]:
+    if answer.failure:
+        raise BadAnswerError(answer.failure.text)
+    return final_object(answer.text)
 
 
 def typed(value: dict[str, Any], kind: type[T]) -> T:

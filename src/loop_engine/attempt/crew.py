@@ -67,8 +67,9 @@ class Crew:
             read_only=step != "build",
             usd_left=limit and limit - spend_of(self.attempts, 0).usd,
             hosts=(*self._site.assignment.allow_hosts, *sorted(self._site.hosts)),
-            env=self._site.recipe.env,
-            bins=self._site.recipe.bins if step == "build" else (),  # a change must not supply its judge's tools
+            # A change must not supply its judge's tools or modules.
+            env={**self._site.recipe.env, **({"PYTHONSAFEPATH": "1"} if step == "judge" else {})},
+            bins=self._site.recipe.bins if step == "build" else (),
         )
         answer = calling.call(agent, request, self._bench.sandbox)
         failure, notes = answer.failure, tuple(_notes(answer))
@@ -87,7 +88,7 @@ class Crew:
             raise self._out_of_budget(self._out_of_time() if failure.code == "timeout" else failure)
         return answer
 
-    def consult(self, step: Step, chain: Sequence[Agent], prompt: str, commit: str, read: Callable[[str], T]) -> T:
+    def consult(self, step: Step, chain: Sequence[Agent], prompt: str, commit: str, read: Callable[[Answer], T]) -> T:
         """A read-only step, in a fresh copy. An answer that cannot be read is asked for once more."""
         tries, complaint = 0, ""
         while True:
@@ -95,9 +96,7 @@ class Crew:
             if (answer := self.ask(step, agent, prompt + complaint, self._site.copy(commit))) is None:
                 continue
             try:
-                if answer.failure:
-                    raise BadAnswerError(answer.failure.text)
-                return read(answer.text)
+                return read(answer)
             except BadAnswerError as error:
                 failure = Reason("bad-answer", f"The {step} step gave no usable answer. {error}")
             self.conclude(failure=answer.failure or failure)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from loop_engine.attempt.answers import BadAnswerError, final_object, typed
+from loop_engine.agents.cli import Answer
+from loop_engine.attempt.answers import BadAnswerError, answered, typed
 from loop_engine.attempt.crew import Crew
 from loop_engine.attempt.prompt import prompt_for
 from loop_engine.attempt.site import Site
@@ -33,8 +34,8 @@ class _Answer:
 
 
 def frame(site: Site, crew: Crew) -> Frame:
-    def read(text: str) -> Frame:
-        answer = typed(final_object(text), _Answer)
+    def read(said: Answer) -> Frame:
+        answer = typed(answered(said), _Answer)
         checks = [Criterion(each) if isinstance(each, str) else Criterion(**vars(each)) for each in answer.checks]
         tried = _tried_on_the_base(site, checks)
         if all(check.passed_before for check in tried):

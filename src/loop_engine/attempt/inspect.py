@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from loop_engine.attempt.answers import clipped, final_object, typed
+from loop_engine.attempt.answers import answered, clipped, typed
 from loop_engine.attempt.crew import Crew
 from loop_engine.attempt.prompt import prompt_for
 from loop_engine.attempt.site import Site
@@ -47,7 +47,7 @@ def inspect(site: Site, crew: Crew) -> Inspection:
     most = site.task.most_findings
     prompt = prompt_for(site, "inspect", None, {"Your answer": _FORM.format(most=most)})
     answer = crew.consult(
-        "inspect", site.assignment.agents, prompt, site.commit, lambda text: typed(final_object(text), _Answer)
+        "inspect", site.assignment.agents, prompt, site.commit, lambda said: typed(answered(said), _Answer)
     )
     files = TreeFiles(site.git, site.start.tree)
     distinct = list({" ".join(each.title.lower().split()): each for each in reversed(answer.findings)}.values())[::-1]

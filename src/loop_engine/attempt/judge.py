@@ -1,7 +1,9 @@
 """The judge step: a fresh, read-only agent sees the goal, the diff and the checks, but not the builder's account."""
 
+import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -17,6 +19,11 @@ from loop_engine.model.result import Count, Frame, Judgement, Ruling, Score
 
 LONGEST_DIFF = 200_000  # characters
 _WHOLE_FILES = "--unified=1000000"
+_PROGRAM = re.compile(
+    r"""(?:^|[;&|(`]|\b(?:exec|source|then|do|run))\s*(?:(?:\S*/)?(?:\w*sh|python[\d.]*|node|ruby|perl|awk|make|\.)\s+(?:-\S+\s+)*)?"""
+    r"""["']?([\w./-]+)""",
+    re.MULTILINE,
+)
 
 # No example: an agent that echoes its prompt must not end in a verdict.
 _FORM = """End with one JSON object, and write nothing after it. Its keys:
@@ -64,6 +71,8 @@ def judge(site: Site, crew: Crew, frame: Frame | None, review: Review) -> Judged
     if len(diff) > LONGEST_DIFF:
         text = f"The diff has {len(diff)} characters, and a judge is shown at most {LONGEST_DIFF}."
         raise StopError("failed", Reason("diff-too-large", text))
+    if edited := _judges_own_files(site, review.tree):
+        raise StopError("failed", Reason("judge-edited", f"The change edits {edited[0]}, which its judge would run."))
     sections = {
         "The rubric": "\n".join(f"- {line}" for line in rubric.criteria) if rubric else "",
         "What the engine ran": "\n".join(_results(frame, review)) or "Nothing.",
@@ -76,10 +85,20 @@ def judge(site: Site, crew: Crew, frame: Frame | None, review: Review) -> Judged
         site.assignment.judges,
         prompt,
         site.commit_of(review.tree),
-        lambda text: read_verdict(text, diff, frame, rubric),
+        lambda said: read_verdict(said.text, diff, frame, rubric, crashed=said.failure),
     )
     crew.conclude(patch=review.digest, judgement=judged.judgement)
     return judged
+
+
+def _judges_own_files(site: Site, tree: str) -> list[str]:
+    words = {posixpath.normpath(word) for agent in site.assignment.judges for word in _programs(agent.command)}
+    return [path for path in site.git.changed(site.start.tree, tree) if {path, f"/sandbox/repo/{path}"} & words]
+
+
+def _programs(command: tuple[str, ...]) -> list[str]:
+    """The words that could name something to run: what starts a command, or follows an interpreter."""
+    return _PROGRAM.findall("\n".join((" ".join(command), *command[2:])))
 
 
 def _results(frame: Frame | None, review: Review) -> Iterator[str]:
@@ -92,9 +111,11 @@ def _results(frame: Frame | None, review: Review) -> Iterator[str]:
         yield f"- The change's tests against the old code: {review.proofs.new_tests_on_old_code}."
 
 
-def read_verdict(text: str, diff: str, frame: Frame | None, rubric: Rubric | None) -> Judged:
-    found = final_object(text)
-    answer = typed(found, _Answer)
+def read_verdict(
+    text: str, diff: str, frame: Frame | None, rubric: Rubric | None, crashed: Reason | None = None
+) -> Judged:
+    found = _found_in(text, crashed)
+    answer = _as_much_as_fits(found) if found["verdict"] == "fail" else typed(found, _Answer)
     objections = list(_objections(answer, rubric))
     if passed := answer.verdict == "pass" and not objections:
         _require_grounds(answer, frame, rubric)
@@ -107,6 +128,31 @@ def read_verdict(text: str, diff: str, frame: Frame | None, rubric: Rubric | Non
         Judgement(passed, reasons, rulings, answer.score_before, answer.score_after),
         "\n".join(f"{name}: {clipped(words)}" for name, words in advice.items() if words),
     )
+
+
+def _found_in(text: str, crashed: Reason | None) -> dict[str, Any]:
+    """A judge that crashes may still have said no."""
+    try:
+        found = final_object(text)
+    except BadAnswerError as error:
+        raise BadAnswerError(crashed.text if crashed else str(error)) from None
+    if str(found.setdefault("verdict", "")).strip().lower() == "fail":
+        return found | {"verdict": "fail"}
+    if crashed:
+        raise BadAnswerError(crashed.text)
+    return found
+
+
+def _as_much_as_fits(rejection: dict[str, Any]) -> _Answer:
+    """Asking again because of its form would let a rejection be overturned."""
+    kept: dict[str, Any] = {"verdict": "fail", "reasons": []}
+    for key, value in ((key, value) for key, value in rejection.items() if value is not None):
+        for spelling in (value, "; ".join(map(str, value)) if isinstance(value, list) else str(value)):
+            with suppress(BadAnswerError):
+                typed(kept | {key: spelling}, _Answer)
+                kept[key] = spelling
+                break
+    return typed(kept, _Answer)
 
 
 def _listed(value: list[str] | str) -> list[str]:

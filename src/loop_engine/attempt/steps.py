@@ -29,10 +29,19 @@ class Steps:
             self._in_order()
         except StopError as stop:
             self._result = replace(self._result, outcome=stop.outcome, reason=stop.reason)
-        if self._site.bench.sandbox.cancelled:  # whatever failed, it was that
-            self._result, self._patch = Result(self._site.task.id, "deferred", HALTED), b""
+        if cause := self._cut_off():
+            self._result, self._patch = Result(self._site.task.id, "deferred", cause), b""
         attempts = tuple(self._crew.attempts)
         return Worked(replace(self._result, baseline=self._site.baseline, attempts=attempts), self._patch)
+
+    def _cut_off(self) -> Reason | None:
+        """Whatever failed, it was this, and neither the task's fault nor the repo's."""
+        bench = self._site.bench
+        if bench.sandbox.cancelled:
+            return HALTED
+        if self._site.assignment.cut_short and bench.seconds_left <= 0 and self._result.outcome != "done":
+            return Reason("fleet-budget", "The minutes that the fleet had left are used up.")
+        return None
 
     def _in_order(self) -> None:
         site, crew = self._site, self._crew

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import datetime
 
 from loop_engine.model import effects
@@ -20,6 +20,15 @@ from loop_engine.run.wording import title_of
 _TEST = rb"\s*(?:(?:async )?def test|func Test|(?:it|test)\s*[('\"]|#\[(?:\w+::)?test\]|@Test\b)"
 
 Fate = tuple[Outcome, tuple[Reason, ...]]
+
+
+def with_its_cause(run: Run, result: Result, others_worked: bool) -> Result:
+    """What goes wrong in one repo alone is that repo's trouble. Otherwise it would keep its turn for good."""
+    if result.outcome == "lost" and run.control.state.job(run.job.name).consecutive_failures:
+        text = "Its work ended without a result, and the run before failed too. See the work job's log."
+        return replace(result, outcome="blocked", reason=Reason("lost-again", text))
+    is_missing_here = result.outcome == "deferred" and result.reason and result.reason.code == "agent-missing"
+    return replace(result, outcome="blocked") if is_missing_here and others_worked else result
 
 
 def record_of(task: Task, result: Result, patch: bytes, fate: Fate, landed: Event | None) -> TaskRecord:

@@ -16,10 +16,10 @@ from loop_engine.model import effects
 from loop_engine.model.effects import Effect
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Record, TaskRecord
-from loop_engine.model.result import Result
+from loop_engine.model.result import Result, builds
 from loop_engine.model.state import Approval, Event, Need
 from loop_engine.model.task import Assignment
-from loop_engine.run.aftermath import Fate, needs_after, record_of, skipping
+from loop_engine.run.aftermath import Fate, needs_after, record_of, skipping, with_its_cause
 from loop_engine.run.claim import HaltedError, Run
 from loop_engine.run.delivery import delivering, evidence_of
 from loop_engine.run.distrust import Applied, BadPatchError, objections
@@ -40,9 +40,11 @@ def publish(run: Run, handoff: Handoff) -> Record:
     """Safe to replay: every commit comes out the same, and the claim says what has been done already."""
     plan = handoff.read_plan(run.claim.digest or "")
     run.errors[:0] = plan.errors
+    results = [handoff.read_result(each.task.id) for each in plan.assignments]
+    any_worked = any(builds(result.attempts) and result.outcome in ("done", "failed") for result, _ in results)
     publications = [
-        _Publication(run, source_named(plan.source), each, *handoff.read_result(each.task.id))
-        for each in plan.assignments
+        _Publication(run, source_named(plan.source), assignment, with_its_cause(run, result, any_worked), patch)
+        for assignment, (result, patch) in zip(plan.assignments, results, strict=True)
     ]
     for publication in publications:
         publication.publish()
@@ -60,10 +62,6 @@ def publish(run: Run, handoff: Handoff) -> Record:
 class _Publication:
     def __init__(self, run: Run, source: Source, assignment: Assignment, result: Result, patch: bytes) -> None:
         task = titled(assignment.task, result)
-        if result.outcome == "lost" and run.control.state.job(run.job.name).consecutive_failures:
-            # Otherwise a repo that kills its leg would keep its turn for good.
-            text = "Its work ended without a result, and the run before failed too. See the work job's log."
-            result = replace(result, outcome="blocked", reason=Reason("lost-again", text))
         self._run, self._source, self._task, self._result, self._patch = run, source, task, result, patch
         self._repo, self._assignment = task.repo, assignment
         self.is_hosted = task.repo.path is None

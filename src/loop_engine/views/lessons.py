@@ -1,7 +1,7 @@
 """Memory: what has gone wrong in a repo before, and what mended it. It is worked out from the records each time."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from loop_engine.agents.cli import UNAVAILABLE
@@ -14,7 +14,6 @@ RECORDS_READ = 200
 MOST_LESSONS = 3
 LONGEST_PART = 600  # characters
 _TEACH_NOTHING = UNAVAILABLE | {"no-change", "bad-answer", "agent-failed", "timeout", "over-budget"}
-_MENDED = ("merged", "open", "waiting", "held", "delivered")
 
 
 @dataclass
@@ -25,14 +24,16 @@ class _Lesson:
     cure: str = ""
 
 
-def lessons_for(task: Task, newest_first: Iterable[Record]) -> str:
+def lessons_for(task: Task, newest_first: Sequence[Record]) -> str:
+    # Until its change has merged, an account is unproved, and is about an item that is still open.
+    merged = {event.task for record in newest_first for event in record.events if event.kind == "merged"}
     found: dict[str, _Lesson] = {}
     for earlier in (each for record in newest_first for each in record.tasks if each.repo == task.repo.key):
         for mark, error in dict(_errors(earlier, task)).items():
             lesson = found.setdefault(mark, _Lesson(error, set()))
             lesson.times += 1
             lesson.tasks.add(earlier.id)
-            lesson.cure = lesson.cure or (earlier.text if earlier.outcome in _MENDED else "")
+            lesson.cure = lesson.cure or (earlier.text if earlier.id in merged and earlier.url else "")
 
     def relevance(lesson: _Lesson) -> tuple[bool, int]:
         shared = len(_words(task.goal) & _words(f"{lesson.error} {lesson.cure}"))
