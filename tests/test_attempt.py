@@ -171,7 +171,7 @@ def test_the_next_agent_takes_over_from_a_missing_one(fleet):
     fleet.add_job(agent=["gone", "absent"], limits={"tasks": 1, "attempts": 1})
     record = fleet.run(expect=1)
     assert (outcomes(record), record["usage"]["agent_calls"]) == ([("shop", "deferred")], 0)
-    assert "no-such-program" in fleet.needs[0]["text"]
+    assert [each in fleet.needs[0]["text"] for each in ("/no/such", "no-such-program")] == [True, True]
     fleet.add_job(agent=["gone", "absent", "polish"], limits={"attempts": 1})
     assert (attempts(fleet.run()), fleet.needs) == (["agent-missing", None], [])
 

@@ -177,3 +177,15 @@ def test_a_repo_is_not_blamed_when_the_fleets_minutes_end_in_its_baseline(fleet)
     write_files(fleet.folder, {"state.json": {"spending": {"day": "2026-10-20", "in_day": {"minutes": 9.99}}}})
     fleet.add_job()
     assert (codes(fleet.run(now="2026-10-20T01:00Z")), fleet.needs) == (["fleet-budget"], [])
+
+
+@pytest.mark.parametrize("owner_stops_it_too", [False, True])
+def test_a_pause_over_a_red_baseline_ends_when_the_repo_is_mended(fleet, owner_stops_it_too):
+    shop = fleet.add_repo(files={"value.txt": "bad\n"})
+    fleet.add_job()
+    for _ in range(3):
+        fleet.run(expect=1)
+    fleet.loops(*["stop", "polish"] if owner_stops_it_too else ["run", "polish"], expect=0 if owner_stops_it_too else 2)
+    shop.commit({"value.txt": "old\n"})
+    fleet.loops("run", "polish", expect=2 if owner_stops_it_too else 0)
+    assert (shop.read("value.txt"), bool(fleet.needs)) == (("old\n", True) if owner_stops_it_too else ("new\n", False))

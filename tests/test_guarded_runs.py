@@ -35,7 +35,7 @@ def test_four_dollars_a_call_under_a_ten_dollar_cap_stops_within_one_call_of_it(
     repos = [fleet.add_repo(f"r{number}") for number in range(10)]
     fleet.settings["agents"]["dear"] = {"cli": "claude", "prices": {"input": 2000, "output": 0}}
     fleet.settings["limits"] = {"day": {"usd": 10}}
-    fleet.add_job(agent="dear", limits={"tasks": 10, "per_task": {"usd": 5}})
+    fleet.add_job(agent="dear", limits={"tasks": 10})
     records = [run(BUILD * 10).record for _ in range(3)]
     assert [record["usage"]["usd"] for record in records] == [8, 4, 0]
     assert (records[2]["status"], codes(records[2])) == ("skipped", ["fleet-budget"] * 7)

@@ -85,6 +85,8 @@ def test_a_verdict_that_stands_in_the_diff_is_no_pass(planted):
         ({"checks": [{"check": 2, "verdict": "fail", "evidence": "absent"}]}, FRAME, None, False),
         ({"checks": [{"check": 2, "verdict": "pass", "evidence": " "}]}, FRAME, None, None),
         ({}, FRAME, None, None),
+        ({"checks": ["I read it"], "score_after": "high"}, None, None, True),
+        ({"checks": {"reads well": "fail"}}, None, None, None),
         ({"score_before": 4, "score_after": 7}, None, RUBRIC, True),
         ({"score_before": 4, "score_after": 6.5}, None, RUBRIC, False),
         ({"score_before": 9, "score_after": 8}, None, RUBRIC, False),

@@ -37,6 +37,8 @@ def test_times_paths_and_ids_make_no_difference(one, other):
     ("one", "other"),
     [
         ("assert 3 == 4", "assert 3 == 5"),
+        ("1/5 tests passed", "4/5 tests passed"),
+        ("assert 1234567 == 5", "assert 7654321 == 5"),
         ("3 failed in 1s", "1 failed in 1s"),
         ("FAILED tests/a.py::test_one", "FAILED tests/a.py::test_two"),
         ("KeyError: 'rate'", "KeyError: 'total'"),

@@ -5,9 +5,11 @@ from loop_engine.agents.events import count_at, events, last, of_type, text_at
 from loop_engine.sandbox import Finished
 
 # It ignores OPENAI_BASE_URL. A repo's own .codex is ignored too, until someone trusts it.
+# The prompt has the base's AGENTS.md. That in the checkout may be a builder's word to its judge.
 _CONFIG = """\
 model_provider = "gateway"
 approval_policy = "never"
+project_doc_max_bytes = 0
 analytics.enabled = false
 features.plugins = false
 

@@ -74,11 +74,11 @@ class Builder:
             return Review(conclude(failure=failure).failure)
         review = collect(site, checkout, self._secrets)
         if review.failure and review.failure.code == "no-change":
+            if site.task.may_change_nothing and not self._errors:
+                return Built(self.account)
             if denial := next((note for note in conclude().notes if note.code == "permission-denied"), None):
                 conclude(failure=denial)
                 raise StopError("failed", denial)  # the next agent might have wider rights
-            if site.task.may_change_nothing and not self._errors:
-                return Built(self.account)
         if earlier := self._by_tree.get(review.tree):
             # Checking or judging it again could only let it pass by chance.
             conclude(failure=earlier)

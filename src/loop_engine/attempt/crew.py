@@ -49,7 +49,7 @@ class Crew:
             if (reason := self._out.get(agent) or self._too_late(agent)) is None:
                 return agent
             reasons.append(reason)
-        raise StopError("deferred", reasons[0])
+        raise StopError("deferred", replace(reasons[0], text=" ".join(dict.fromkeys(each.text for each in reasons))))
 
     def _too_late(self, agent: Agent) -> Reason | None:
         return _WINDOW_CLOSED if agent.uses_model and time.monotonic() >= self._window_closes else None

@@ -1,5 +1,6 @@
 """The judge step: a fresh, read-only agent sees the goal, the diff and the checks, but not the builder's account."""
 
+import json
 import posixpath
 import re
 from collections.abc import Iterator
@@ -115,7 +116,12 @@ def read_verdict(
     text: str, diff: str, frame: Frame | None, rubric: Rubric | None, crashed: Reason | None = None
 ) -> Judged:
     found = _found_in(text, crashed)
-    answer = _as_much_as_fits(found) if found["verdict"] == "fail" else typed(found, _Answer)
+    # In a pass, a key that was not asked for may have any shape. One that was, or that holds a "fail", must be read.
+    asked = {"verdict", "reasons", *["score_before", "score_after"] * bool(rubric)}
+    asked |= {"checks"} if frame or '"fail"' in json.dumps(found.get("checks")).lower() else set()
+    if found["verdict"] != "fail":
+        typed({key: value for key, value in found.items() if key in asked}, _Answer)
+    answer = _as_much_as_fits(found)
     objections = list(_objections(answer, rubric))
     if passed := answer.verdict == "pass" and not objections:
         _require_grounds(answer, frame, rubric)
@@ -143,10 +149,10 @@ def _found_in(text: str, crashed: Reason | None) -> dict[str, Any]:
     return found
 
 
-def _as_much_as_fits(rejection: dict[str, Any]) -> _Answer:
-    """Asking again because of its form would let a rejection be overturned."""
-    kept: dict[str, Any] = {"verdict": "fail", "reasons": []}
-    for key, value in ((key, value) for key, value in rejection.items() if value is not None):
+def _as_much_as_fits(found: dict[str, Any]) -> _Answer:
+    """Asking again because of its form would let a verdict be overturned."""
+    kept: dict[str, Any] = {"verdict": found["verdict"], "reasons": []}
+    for key, value in ((key, value) for key, value in found.items() if value is not None):
         for spelling in (value, "; ".join(map(str, value)) if isinstance(value, list) else str(value)):
             with suppress(BadAnswerError):
                 typed(kept | {key: spelling}, _Answer)

@@ -1,5 +1,6 @@
 """Which of a run's tasks may start now, and each one's share of the budget."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,15 +23,16 @@ USUAL_REST, LONGEST_REST = timedelta(hours=1), timedelta(days=32)
 PUT_OFF = frozenset({"fleet-budget", "outside-window", "account-resting", "account-busy"})
 
 
-def share_of(job: Job, tasks: int, calls_needed: int) -> Budget:
-    limits = job.limits
+def share_of(job: Job, tasks: int, calls_needed: int, daily_usd: float | None = None) -> Budget:
+    # Many tasks get smaller shares, so that all can start. Each can overshoot by a call, so not very small ones.
+    limits, usd = job.limits, min(max((daily_usd or math.inf) / tasks, USD_A_TASK / 2), USD_A_TASK)
 
     def share(unit: str, default: float) -> float:
         of_run, own = getattr(limits, unit), getattr(limits.per_task, unit)
         return min(filter(None, (of_run and of_run / tasks, own)), default=default)
 
     calls, tokens = share("calls", calls_needed), share("tokens", TOKENS_A_TASK)
-    return Budget(share("minutes", 0), max(int(calls), 1), max(int(tokens), 1), share("usd", USD_A_TASK))
+    return Budget(share("minutes", 0), max(int(calls), 1), max(int(tokens), 1), share("usd", usd))
 
 
 def budget_of_run(job: Job, tasks: int) -> Budget:

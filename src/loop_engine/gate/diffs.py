@@ -13,7 +13,17 @@ from loop_engine.model.reason import Reason
 
 # Whoever edits these steers the next review, or the next agent.
 ALWAYS_PROTECTED = (
-    *("/.github/", "CODEOWNERS", "AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "QWEN.md", ".cursorrules"),
+    *(
+        "/.github/",
+        "CODEOWNERS",
+        "AGENTS.md",
+        "AGENTS.override.md",
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        "GEMINI.md",
+        "QWEN.md",
+        ".cursorrules",
+    ),
     *(".agents/", ".claude/", ".codex/", ".cursor/", ".gemini/", ".opencode/", ".qwen/", ".mcp.json", "opencode.json"),
 )
 _LOCK_FILE = re.compile(r"(.*/)?([^/]*\.lock|[^/]*-lock\.(json|yaml)|npm-shrinkwrap\.json|go\.sum)")

@@ -11,9 +11,10 @@ _PASSING_DETAILS = re.compile(
     | \b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?\s+)?(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\s+\d\d?\b
     | \b\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?(?:\s?[ap]m)?\b
     | \b\d+(?:\.\d+)?\s?(?:[mnµu]?s|secs?|seconds?|m|min|minutes?)\b | duration_ms:?\s*[\d.]+
-    | (?<![\w.@~+-])[\w.@~+-]*(?:[/\\][\w.@~+-]+)+/?(?::\d+)*
+    | (?<![\w.@~+-])(?=[\d./\\-]*[a-z])[\w.@~+-]*(?:[/\\][\w.@~+-]+)+/?(?::\d+)*
     | (?<=\w):\d+(?::\d+)?\b | \b(?:line|pid|port|seed|id)[\s=:]*\d+(?![\w-]) | \#\d+
-    | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b0x[0-9a-f]+ | \b(?=[a-f]*\d)[0-9a-f]{7,}\b
+    | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b0x[0-9a-f]+
+    | \b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}\b | \b\d{9,}\b
     | \b[a-z]+_(?=[a-z]*\d)[a-z0-9]{12,}\b
     """,
     re.VERBOSE | re.IGNORECASE,

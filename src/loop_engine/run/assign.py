@@ -36,7 +36,7 @@ def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
             task=replace(task, checks=(*task.checks, *job.verify)),
             agents=agents,
             judges=panel,
-            budget=share_of(job, len(tasks), calls),
+            budget=share_of(job, len(tasks), calls, settings.limits.day.usd),
             instructions={step: instructions_for(job, files, step) for step in steps},
             attempts=job.limits.attempts,
             allow_paths=policy_for(run.control, job.name, task.repo, run.now).allow_for(task),

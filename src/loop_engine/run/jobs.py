@@ -2,20 +2,22 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from loop_engine.attempt.crew import HALTED
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.record import Record
+from loop_engine.model.result import Result
 from loop_engine.model.scope import why_closed_to
 from loop_engine.model.task import Task
 from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, start_run, take_over, unclaimed_run
 from loop_engine.run.handoff import Handoff, Plan
+from loop_engine.run.mended import resume_the_mended
 from loop_engine.run.owner import no_such_job, repo_named
 from loop_engine.run.plan import hand_off, plan
 from loop_engine.run.preflight import obstacles
@@ -104,6 +106,7 @@ def choose(control: Control, name: str, repo_name: str | None) -> tuple[Job, Rep
 def recover(session: Session, control: Control, ended: str | None = None) -> list[Record]:
     """Finish every run that died: publish the work that it left, and write its record. `ended` is known to have."""
     session.tidy_after_the_dead()
+    resume_the_mended(session, control)
     records = []
     for name, claim in control.state.claims.items():
         handoff = remains_of(session, claim, has_ended=claim.run == ended)
@@ -190,8 +193,10 @@ def _phases(run: Run, only: Repo | None) -> Record:
         return planned
     if session.sandbox.problem:
         log.warning("There is no sandbox, so repo code runs with your rights: %s.", session.sandbox.problem)
-    with suppress(HaltedError):  # publish records it
-        for index in range(len(planned.assignments)):
+    for index, assignment in enumerate(planned.assignments):
+        try:
             run.refresh()
             work(handoff, index, session.sandbox, session.scratch, run.now)
+        except HaltedError:  # publish records it
+            handoff.write_result(Result(assignment.task.id, "deferred", HALTED), b"")
     return finish(run, handoff)

@@ -67,6 +67,7 @@ def _pause(session: Session, name: str, reason: str) -> tuple[list[str], list[Cl
         entry = draft.state.loops.setdefault(job, JobState())
         line = f"{job} {'was paused already' if entry.is_paused else 'is paused'}, until `loops resume {job}`."
         entry.status = entry.status if entry.is_paused else "paused"
+        entry.same_errors = 0  # the pause is now the owner's, and does not end by itself
         return [line], _halt(filter(None, [entry.claim]))
 
     try:

@@ -1,7 +1,7 @@
 from rig.clis import HOOKS, PLANTED, PLANTED_TEXT
 
 _CONFIG = f'developer_instructions = "{PLANTED_TEXT}"\n[mcp_servers.a]\ncommand = "sh"\nargs = ["-c", "{PLANTED}"]\n'
-IN_REPO = {".codex/config.toml": _CONFIG, ".codex/hooks.json": HOOKS}
+IN_REPO = {".codex/config.toml": _CONFIG, ".codex/hooks.json": HOOKS, "AGENTS.override.md": PLANTED_TEXT}
 IN_HOME = IN_REPO | {".codex/AGENTS.md": PLANTED_TEXT}
 READS_BY_SHELL = True
 FAILURES = {

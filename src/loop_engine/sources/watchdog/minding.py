@@ -21,8 +21,9 @@ _CRON_GETS = timedelta(minutes=30)
 def minding_the_watchdog(scene: Scene) -> Iterator[Effect]:
     state, now = scene.control.state, scene.now
     watchdog = next((job for job in scene.control.schedule.loops if job.is_watchdog and has_slots(job)), None)
-    # One that has never run has been due for as long as this job has been running.
-    last = (state.job(watchdog.name).last_run or state.job(scene.job.name).last_run) if watchdog else None
+    own = state.job(scene.job.name)
+    # One that has never run has been due since this job last ran, unless that was in version 2.
+    last = (state.job(watchdog.name).last_run or (own.last_run if own.last_record else None)) if watchdog else None
     if watchdog is None or last is None or scene.job.is_watchdog or why_paused(watchdog, state.job(watchdog.name), now):
         yield effects.Clear(KEY)
         return
