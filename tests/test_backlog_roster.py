@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from loop_engine.model import checklist
 from loop_engine.model.result import Finding
-from loop_engine.sources import checklist
 from loop_engine.sources.proposals import with_items
 from rig.fleet import BACKLOG, GOOD_EDIT, codes, outcomes, write_files
 from rig.shipped import shipped_entry

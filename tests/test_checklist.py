@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loop_engine.sources.checklist import parse
+from loop_engine.model.checklist import parse
 
 
 def open_titles(text):

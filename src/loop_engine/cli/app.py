@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from loop_engine import __version__
-from loop_engine.cli import controls, files, gate, phases, running, setup, views
+from loop_engine.cli import controls, files, gate, phases, running, setup, ticking, views
 from loop_engine.cli.options import Globals, time_option
 from loop_engine.errors import CannotStartError
 from loop_engine.run.clock import Clock
@@ -25,7 +25,7 @@ for command in (
     views.status,
     views.digest,
     running.run,
-    running.tick,
+    ticking.tick,
     gate.gate,
     controls.stop,
     controls.resume,

@@ -40,25 +40,6 @@ def run(
     raise typer.Exit(1 if outcome.status == "failed" else 0)
 
 
-def tick(context: typer.Context, no_sandbox: NoSandbox = False) -> None:
-    """Run whatever is due, once. Call it from cron."""
-    from loop_engine.run import jobs
-    from loop_engine.run.session import open_session
-
-    chosen = globals_of(context)
-    with open_session(chosen.folder, chosen.clock, confined=not no_sandbox, report=tell) as session:
-        outcomes = list(jobs.tick(session))
-    if not outcomes:
-        say("Nothing was run.")
-    failed = False
-    for outcome in outcomes:
-        if isinstance(outcome, jobs.DryRun):
-            show_dry_run(outcome, as_json=False)
-        else:
-            failed |= outcome.status == "failed"
-    raise typer.Exit(1 if failed else 0)
-
-
 def approve(
     context: typer.Context,
     patch: Annotated[str, typer.Argument(metavar="HASH", help="The patch's SHA-256, or its first 12 characters.")],

@@ -77,6 +77,8 @@ class Task:
     context: str = ""  # for the agent
     memo: Mapping[str, Any] = field(default_factory=dict)  # from the source's plan to its hooks
     steps: tuple[str, ...] | None = None  # in place of the job's
+    agent: tuple[str, ...] = ()  # in place of the job's
+    rubric: Rubric | None = None  # in place of the job's
     env: Mapping[str, str] = field(default_factory=dict)  # for its agents and commands
     may_change_nothing: bool = False  # finding nothing to do is a success
     most_findings: int = 10

@@ -28,7 +28,8 @@ def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
 
     def assignment(task: Task) -> Assignment:
         steps = task.steps or job.steps
-        agents, panel = builders(job, settings, keys), judges(job, settings, keys) if "judge" in steps else ()
+        own = replace(job, agent=task.agent or job.agent, steps=steps)
+        agents, panel = builders(own, settings, keys), judges(own, settings, keys) if "judge" in steps else ()
         agents = (Agent("command", "command", command=("sh", "-c", task.command)),) if task.command else agents
         # Each try of each step, a second chance for an answer, and each fallback.
         calls = (job.limits.attempts + 1) * len(steps) + len(agents) + len(panel)
@@ -42,7 +43,7 @@ def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
             allow_paths=policy_for(run.control, job.name, task.repo, run.now).allow_for(task),
             allow_hosts=(*settings.allow_hosts, *job.allow_hosts, *task.repo.allow_hosts),
             proofs=job.proofs,
-            rubric=job.rubric,
+            rubric=task.rubric or job.rubric,
             lessons=lessons_for(task, records),
             secret=run.session.keeps_secret(task.repo),
         )

@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from loop_engine.attempt.crew import HALTED
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.record import Record
-from loop_engine.model.result import Result
 from loop_engine.model.scope import why_closed_to
 from loop_engine.model.task import Task
 from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, start_run, take_over, unclaimed_run
 from loop_engine.run.handoff import Handoff, Plan
+from loop_engine.run.legs import work_all
 from loop_engine.run.mended import resume_the_mended
 from loop_engine.run.owner import no_such_job, repo_named
 from loop_engine.run.plan import hand_off, plan
@@ -26,7 +25,6 @@ from loop_engine.run.recording import end_run
 from loop_engine.run.remains import remains_of
 from loop_engine.run.session import Session
 from loop_engine.run.watch import watching
-from loop_engine.run.work import work
 from loop_engine.store.files import SCHEDULE
 from loop_engine.store.handedits import uncommitted_config
 from loop_engine.store.loading import load
@@ -187,16 +185,9 @@ def _whole_run(run: Run, only: Repo | None) -> Record:
 
 
 def _phases(run: Run, only: Repo | None) -> Record:
-    session, handoff = run.session, run.session.handoff(run.claim.run)
+    handoff = run.session.handoff(run.claim.run)
     planned = begin(run, only, handoff)
     if isinstance(planned, Record):
         return planned
-    if session.sandbox.problem:
-        log.warning("There is no sandbox, so repo code runs with your rights: %s.", session.sandbox.problem)
-    for index, assignment in enumerate(planned.assignments):
-        try:
-            run.refresh()
-            work(handoff, index, session.sandbox, session.scratch, run.now)
-        except HaltedError:  # publish records it
-            handoff.write_result(Result(assignment.task.id, "deferred", HALTED), b"")
+    work_all(run, planned, handoff)
     return finish(run, handoff)

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from loop_engine.attempt.attendant import Attendant
 from loop_engine.errors import LoopError
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.local import LocalForge
@@ -50,6 +51,7 @@ class Session:
     confined: bool
     report: Callable[[Record], None]  # is told of every run that ends
     run_url: str | None = None  # of the Actions run
+    attendant: Attendant | None = None
 
     @property
     def on_actions(self) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from loop_engine.agents import secrets_in
+from loop_engine.attempt.attendant import Attendant
 from loop_engine.attempt.crew import Crew
 from loop_engine.attempt.site import Site
 from loop_engine.attempt.steps import Steps, Worked
@@ -32,7 +33,12 @@ log = logging.getLogger(__name__)
 
 
 def work(
-    handoff: Handoff, index: int, sandbox: Sandbox, scratch: Path | None = None, now: datetime | None = None
+    handoff: Handoff,
+    index: int,
+    sandbox: Sandbox,
+    scratch: Path | None = None,
+    now: datetime | None = None,
+    attendant: Attendant | None = None,
 ) -> Result:
     assignments, started, now = handoff.read_plan().assignments, time.monotonic(), now or datetime.now(UTC)
     assignment = assignments[index]

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from difflib import SequenceMatcher
 
+from loop_engine.model import checklist
 from loop_engine.model.result import Finding, Result
 from loop_engine.model.task import Task, text_lines
-from loop_engine.sources import checklist
 from loop_engine.sources.source import Target
 
 ALIKE = 0.85

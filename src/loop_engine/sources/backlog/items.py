@@ -4,13 +4,12 @@ import graphlib
 from pathlib import PurePosixPath
 from zoneinfo import ZoneInfo
 
-from loop_engine.model import effects
+from loop_engine.model import checklist, effects
+from loop_engine.model.checklist import Item
 from loop_engine.model.config import Job
 from loop_engine.model.markdown import inert
 from loop_engine.model.state import Need
 from loop_engine.model.task import Task, fingerprint
-from loop_engine.sources import checklist
-from loop_engine.sources.checklist import Item
 from loop_engine.sources.source import Proposal, Scene, Target
 
 NAME = "backlog"

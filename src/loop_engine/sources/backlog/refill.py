@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from loop_engine.model import effects
+from loop_engine.model import checklist, effects
 from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result
 from loop_engine.model.state import Seen
 from loop_engine.model.task import Task, fingerprint
-from loop_engine.sources import checklist
 from loop_engine.sources.proposals import already_listed, as_backlog_items
 from loop_engine.sources.source import Ending, Scene, Target
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from loop_engine.checks.recipe import recipe_for
-from loop_engine.model import effects
+from loop_engine.model import checklist, effects
 from loop_engine.model.config import Repo
 from loop_engine.model.diff import Diff
 from loop_engine.model.markdown import fenced, inert
 from loop_engine.model.result import Result
-from loop_engine.sources import checklist
 from loop_engine.sources.genesis import naming
 from loop_engine.sources.genesis.requirements import BACKLOG
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from loop_engine.checks.recipe import recipe_for
 from loop_engine.gate.weakening.paths import Role, role_of
+from loop_engine.model import checklist
 from loop_engine.model.config import Repo
 from loop_engine.model.diff import Diff
 from loop_engine.model.reason import Reason
 from loop_engine.model.task import Task
-from loop_engine.sources import checklist
 from loop_engine.sources.genesis import boilerplate, naming
 
 BACKLOG = "docs/IMPROVEMENTS.md"
