@@ -132,7 +132,7 @@ def test_a_frequent_job_takes_one_short_row(tmp_path):
 def test_text_from_anywhere_stays_text_and_an_odd_old_record_still_counts(tmp_path):
     task = TaskRecord("t1", "acme/shop", "merged", NASTY, url="javascript:alert(1)")
     record = ran("polish", "2026-06-03T01:00", tasks=(task,), events=(Event("merged", "acme/shop", "t1", task.url),))
-    old = {"loop": NASTY, "started": "2026-06-04 01:00", "ended": "?", "slot": "2026-06-04", "status": "failed"}
+    old = {"loop": NASTY, "started": "2026-06-04 01:00", "ended": "?", "slot": "2026-06-04", "status": "Failed"}
     old |= {"prs_merged": "2", "tests_added": None, "errors": [NASTY + "\ud800"], "repos_touched": [NASTY]}
     state = {"needs_you": {"k": Need("k", "held", NASTY, "acme/shop", since=parse_time("2026-06-05T07:15"))}}
     found = week_of(*folder_with(tmp_path, [record], [POLISH], state, also={"runs/old.json": old}))

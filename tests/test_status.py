@@ -180,12 +180,17 @@ def test_watch_redraws_a_terminal_in_colour_until_interrupted(fleet):
 def test_a_large_checkout_follows_a_write_and_loses_nothing_of_the_owners(tmp_path, monkeypatch):
     monkeypatch.setattr(repo, "LARGE_INDEX_BYTES", 0)
     monkeypatch.setattr(repo, "MAX_TRIES", 1)
-    control = Repo.create(tmp_path / "control", {"a": "1", "b": "1", ".gitignore": "ignored\n"}, bare=False)
+    control = Repo.create(
+        tmp_path / "control", {"a": "1", "b": "1", "staged": "1\n" * 9, ".gitignore": "ignored\n"}, bare=False
+    )
     store = repo.Store(control.path)
     write_files(control.path, {"b": "mine", "ignored": "mine"})
     store.write("Quick", lambda draft: (draft.put("a", b"2"), draft.put("runs/new", b"2")))
     assert (control.git("status", "--porcelain"), control.git("reflog", "-1", "--format=%gs")) == ("M b", "loops")
-    for path in ("b", "ignored", "ignored/under"):
+    for path in ("b", "ignored", "ignored/under", "staged"):
+        if path == "staged":
+            write_files(control.path, {path: "1\n" * 9 + "mine\n"})
+            control.git("add", path)
         with pytest.raises(repo.StoreError):
-            store.write("Clash", lambda draft, path=path: draft.put(path, b"2"))
+            store.write("Clash", lambda draft, path=path: draft.put(path, b"2\n" + b"1\n" * 8))
     assert [(control.path / name).read_text() for name in ("a", "b", "ignored")] == ["2", "mine", "mine"]

@@ -26,6 +26,7 @@ BRANCHES, TAGS = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
 # Paths that git accepts on every system. Any other is left for git's index to judge.
 _PLAIN_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 _MAX_GRAFTED_FOLDERS = 8  # each costs a process
+_MAX_STEP_FILES = 100
 
 # A hook or a wrapper may have left these behind; they would point git at another repo.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
@@ -281,16 +282,19 @@ class Git:
         """`fast_forward` without its look at every file in the work tree. False leaves the job to that."""
         if not (head := self.commit_at("HEAD")) or self.commit_at("MERGE_HEAD") or not self.is_ancestor(head, commit):
             return False
-        # read-tree guards edited files, but would overwrite an ignored one.
-        for path in self.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", head, commit):
-            on_the_way = (self.path / folder for folder in PurePosixPath(path).parents)
-            if os.path.lexists(self.path / path) or any(each.is_file() or each.is_symlink() for each in on_the_way):
-                return False
-        # As one command, so that a kill of the engine cannot come between the two.
-        both = (
-            f"git read-tree -mu --no-recurse-submodules {head} {commit} && git update-ref -m loops HEAD {commit} {head}"
+        changed = self.changed(head, commit)
+        # With a file where a folder should be, apply would fail halfway.
+        folders = {self.path / folder for path in changed for folder in PurePosixPath(path).parents}
+        if len(changed) > _MAX_STEP_FILES or any(each.is_file() or each.is_symlink() for each in folders):
+            return False
+        steps = (
+            f"git diff-index --cached --quiet {head} --",  # nothing is staged
+            "git apply --index --whitespace=nowarn",  # which refuses a file that is edited, or in the way
+            f"git update-ref -m loops HEAD {commit} {head}",
         )
-        return self.call("-c", f"alias.loops-step=!{both}", "loops-step").returncode == 0
+        # As one command, so that a kill of the engine cannot come between them.
+        alias = f"alias.loops-step=!{' && '.join(steps)}"
+        return self.call("-c", alias, "loops-step", stdin=self.patch(head, commit)).returncode == 0
 
     def tree_with_patch(self, tree: str, patch: bytes) -> str:
         with self.index(tree) as git:

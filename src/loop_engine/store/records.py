@@ -55,6 +55,7 @@ def _read_tolerantly(path: str, content: bytes) -> Record | None:
     except (InvalidFilesError, ValueError, TypeError, AttributeError):
         return None
     # Models wrote the old records. One odd key must not turn a run into a miss.
+    value["status"] = str(value.get("status")).lower().strip(" .")
     try:
         value["ended"] = parse_time(value["ended"])
     except (KeyError, ValueError, AttributeError):

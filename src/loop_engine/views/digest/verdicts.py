@@ -9,6 +9,7 @@ from itertools import takewhile
 
 from loop_engine.model.control import Control
 from loop_engine.model.record import Record
+from loop_engine.model.task import text_lines
 from loop_engine.model.times import parse_time
 from loop_engine.store.files import Files
 from loop_engine.store.records import latest_records
@@ -85,9 +86,8 @@ def _experiments(control: Control, files: Files) -> Iterator[Trial]:
     )
     lab, repos = next(labs, "lab"), sorted((repo.name for repo in control.registry.repos), key=len, reverse=True)
     for name in (name for name in files.names("experiments") if name.lower().endswith(".md")):
-        content = files.read(f"experiments/{name}") or b""
-        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        text, rest = "\n".join(content.decode(encoding, errors="replace").splitlines()), name[11:-3]
+        lines = text_lines(files.read(f"experiments/{name}") or b"")[0]
+        text, rest = "\n".join(line.rstrip() for line in lines).removeprefix("\ufeff"), name[11:-3]
         with suppress(ValueError):  # a file with no date is no experiment
             if not _ENGINES_OWN.search(text):
                 repo = next((each for each in repos if f"{rest}-".lower().startswith(f"{each.lower()}-")), None)
