@@ -26,6 +26,11 @@ def test_one_change_merges_one_is_dropped_one_is_held_and_nothing_is_canned(flee
     assert ("import os" in units, '== "feet"' in units) == (False, True)
     for why in ("KeyError: 'csv'", "billing/tax.py is in hold_paths", f"git -C '{folder}/fleet/units' log"):
         assert why in said
+    for view, line in zip(("status", "dashboard"), said.splitlines()[-2:], strict=True):
+        assert line.endswith(f"loops -C '{folder}' {view}")
+    fleet.loops("-C", folder, "dashboard")
+    assert "billing/tax.py is in hold_paths" in (folder / "dashboard.html").read_text()
+    assert git(folder, "status", "--porcelain") == ""
 
     report, backlog = folder / "fleet/plugins/report.py", folder / "fleet/plugins/docs/IMPROVEMENTS.md"
     report.write_text(
@@ -71,3 +76,4 @@ def test_the_demo_works_from_a_fresh_install(tmp_path, source):
         loops = tmp_path / "venv/bin/loops"
     run(loops, "demo", "demo")
     assert last_night(tmp_path / "demo") == NIGHT
+    run(loops, "-C", "demo", "dashboard")  # its templates were installed too

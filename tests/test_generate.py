@@ -16,6 +16,7 @@ WORKFLOW = ".github/workflows/loop-{}.yml"
 
 @pytest.fixture
 def generated(fleet):
+    fleet.settings["dashboard"] = {"pages": True}
     fleet.add_job(name="fixer", timezone="Europe/Berlin", runner="ubuntu-22.04", title="${{ secrets.X }}")
     fleet.add_job(name="model", agent="claude:sonnet", schedule="0 3 * * 7")
     fleet.add_job(name="off", schedule="manual")
@@ -74,6 +75,19 @@ def test_a_stop_waits_for_nothing_and_alone_may_cancel_runs(generated):
         {"contents": "write"},
     ]
     assert ("concurrency:" in text, "secrets." in yaml.dump(jobs["stop"])) == (False, False)
+
+
+def test_pages_get_only_the_public_page_and_only_while_the_owner_opts_in(fleet, generated):
+    path = generated / ".github/workflows/dashboard.yml"
+    workflow = yaml.safe_load(path.read_text())
+    assert (set(workflow[True]), workflow["permissions"]) == ({"schedule", "workflow_dispatch"}, {})
+    rights = [job["permissions"] for job in workflow["jobs"].values()]
+    assert rights == [{"contents": "read"}, {"id-token": "write", "pages": "write"}]
+    assert ("dashboard --public" in path.read_text(), "secrets." in path.read_text()) == (True, False)
+    del fleet.settings["dashboard"]
+    fleet.save()
+    fleet.loops("generate")
+    assert not path.exists()
 
 
 def test_every_file_is_marked_short_and_pinned(generated):

@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools"
 # Anything else is taken for an agent CLI: the one on PATH may be signed in to someone's account.
-SAFE_FROM_PATH = {"act", "actionlint", "bwrap", "npm", "zizmor"}
+SAFE_FROM_PATH = {"act", "actionlint", "bwrap", "chromium", "npm", "zizmor"}
 
 
 def require(name: str) -> Path:

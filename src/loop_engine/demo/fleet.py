@@ -37,7 +37,7 @@ def build_fleet(folder: Path, agent: str | None) -> None:
         (SETTINGS, {"version": 3, "agents": agents}),
     ):
         (folder / name).write_bytes(render(value))
-    (folder / ".gitignore").write_text("/fleet/\n")
+    (folder / ".gitignore").write_text("/fleet/\n/dashboard.html\n")
     (folder / MARKER).write_text("`loops demo` made this folder, and runs another night in it when given it again.\n")
     _first_commit(folder)
 

@@ -51,6 +51,8 @@ def run_demo(
             places.append(f"{job}'s record: {folder / record_path(record.id or '')}")
     say("\n  ".join(["\nWhere to look:", *places]))
     say(f"Change a file under fleet/ or a rule in registry.json, then run `loops demo {_quoted(folder)}` again.")
+    say(f"\nSee what needs you:    loops -C {_quoted(folder)} status")
+    say(f"See it all on a page:  loops -C {_quoted(folder)} dashboard")
 
 
 def _builds(name: str) -> bool:

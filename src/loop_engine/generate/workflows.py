@@ -73,6 +73,8 @@ def render_workflows(control: Control) -> Iterator[tuple[str, bytes]]:
     yield "actions/setup/action.yml", _render("setup", engine=settings.engine, uv_version=UV_VERSION)
     yield f"actions/{REHEARSAL}/action.yml", _action(REHEARSAL, [], has_work=True)
     yield ".github/workflows/validate.yml", _render("validate")
+    if settings.dashboard.pages:
+        yield ".github/workflows/dashboard.yml", _render("dashboard", timezone=control.schedule.timezone_default)
     yield ".github/workflows/control.yml", _render("control")
     yield ".github/workflows/configure.yml", _render("configure", github_secrets=secrets.GITHUB)
     yield (
