@@ -48,7 +48,7 @@ def test_it_shows_all_that_is_live_with_needs_first_and_nothing_that_has_lapsed(
             Grant(job, "merge", "acme/shop", end, "Ada", EARLIER) for job, end in (("polish", LATER), ("lab", NOW))
         ],
         "rests": {"claude": LATER, "codex": EARLIER},
-        "alerts": {"outbox": [Message("k", "FAILED", "It broke")]},
+        "alerts": {"outbox": [Message("k", "FAILED", "It broke")], "broken": {"ntfy": "No answer."}},
         "spending": {"day": "2026-06-07", "in_day": {"usd": 9}, "in_month": {"usd": 12.5, "calls": 3}},
     }
     failed = ran(
@@ -65,7 +65,7 @@ def test_it_shows_all_that_is_live_with_needs_first_and_nothing_that_has_lapsed(
         "t1  acme/shop: Cache rates [verify-failed, for 2 d 10 h]",
         "polish may merge in acme/shop until Mon 08 Jun 14:00 (in 2 h), by Ada",
         "claude until",
-        "FAILED: It broke",
+        "FAILED: It broke\n  the ntfy channel fails: No answer.",
         "today       $0.00 of $50.00",
         "this month  $12.50 of $500.00",
     ):

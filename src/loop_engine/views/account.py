@@ -81,6 +81,10 @@ def _run(record: Record) -> Iterator[Part]:
     yield from (
         _said("remark" if is_remark else "error", each, "plain" if is_remark else "bad") for each in record.errors
     )
+    for each in record.alerts:
+        yield Part(
+            f"alert {each.message} by {each.channel}: {each.error or 'sent'}", tone="bad" if each.error else "plain"
+        )
     for need in record.needs_you:
         yield _said(" ".join(filter(None, ("needs you", need.repo and f"in {need.repo}"))), need.text, "warn", need.url)
 

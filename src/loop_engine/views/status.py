@@ -114,6 +114,7 @@ class Status:
     grants: list[Grant]
     resting: dict[str, datetime]
     undelivered: list[Message]
+    broken_channels: dict[str, str]  # the last error of each
     spend: FleetSpend
 
 
@@ -141,6 +142,7 @@ def status(control: Control, files: Files, now: datetime) -> Status:
         grants=[grant for grant in state.grants if grant.until > now],
         resting={account: until for account, until in state.rests.items() if until > now},
         undelivered=list(state.alerts.outbox),
+        broken_channels=dict(state.alerts.broken),
         spend=FleetSpend(Period(spending.in_day, limits.day), Period(spending.in_month, limits.month), reserved),
     )
 

@@ -115,7 +115,9 @@ class _Page:
         return (Part(f"{account} until {self.when(until)}") for account, until in self.status.resting.items())
 
     def undelivered(self) -> Iterator[Part]:
-        return (Part(f"{each.kind}: {one_line(each.title)}", tone="warn") for each in self.status.undelivered)
+        yield from (Part(f"{each.kind}: {one_line(each.title)}", tone="warn") for each in self.status.undelivered)
+        for channel, error in self.status.broken_channels.items():
+            yield Part(f"the {channel} channel fails: {error}", tone="bad")
 
     def spend(self) -> Iterator[Part]:
         spend = self.status.spend

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from loop_engine.model.alerts import Bullet, Message
+from loop_engine.model.times import iso
 from loop_engine.views.digest import Digest
 from loop_engine.views.digest.report import cost_of, verdict_of
 from loop_engine.views.figures import counted, one_line
@@ -15,7 +16,7 @@ def message(digest: Digest, path: str, url: str | None) -> Message:
     status = digest.status
     waiting = len(status.needs_you) + (status.killswitch is not None)
     return Message(
-        key=f"digest:{digest.week.name}",
+        key=f"digest:{iso(digest.week.end)}",  # a key is sent once, and a run by hand must not use up the slot's
         kind="NEEDS YOU" if waiting else "OK",
         title=f"Week {digest.week.name}: {counted(digest.merged, 'PR')} merged",
         bullets=(*_bullets(digest), Bullet(f"The report: {path}", url)),
