@@ -120,9 +120,10 @@ def test_an_old_cause_hides_nothing(nights):
     assert nights.run(nights.blocked("r")) == ["NEEDS YOU"]
 
 
-def test_each_held_change_is_news_and_merging_it_needs_no_all_clear(nights):
+@pytest.mark.parametrize("code", ["held", "needs-approval", "vault-review"])
+def test_each_held_change_is_news_and_merging_it_needs_no_all_clear(nights, code):
     for name in "pq":
-        nights.need(Need(f"change:{name}", "held", "Held.", "acme/shop", f"{LINK}{name}"))
+        nights.need(Need(f"change:{name}", code, "Held.", "acme/shop", f"{LINK}{name}"))
         assert nights.run() == ["NEEDS YOU"]
         assert [bullet.url for bullet in nights.sent[0].bullets] == [f"{LINK}{name}"]
     nights.state.needs_you.clear()

@@ -29,6 +29,7 @@ _WORDS = {
     "setup-failed": "set-up fails",
     "slot-missed": "a job is not running on time",
     "stalled": "a job has stalled",
+    "vault-review": "a change waits for your review",
     "verify-failed": "the agent's change fails the checks",
 }
 

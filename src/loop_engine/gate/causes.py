@@ -18,7 +18,7 @@ RETRY_COMES_WITHIN = timedelta(hours=12)
 GOOD_RUNS = 3
 NO_REPO_READ = "No repo could be read."
 
-EACH_IS_NEWS = frozenset({"held", "needs-approval"})
+EACH_IS_NEWS = frozenset({"held", "needs-approval", "vault-review"})
 CONSEQUENCES = frozenset({"stalled", "self-paused"})
 _ONE_CAUSE = {"slot-overdue": "slot-missed"}
 _OF_THE_AGENT = frozenset({"agent-failed", "no-answer", "bad-answer"})  # so work in any repo shows that it is fixed
