@@ -282,7 +282,9 @@ class Git:
         """`fast_forward` without its look at every file in the work tree. False leaves the job to that."""
         if not (head := self.commit_at("HEAD")) or self.commit_at("MERGE_HEAD") or not self.is_ancestor(head, commit):
             return False
-        changed = self.changed(head, commit)
+        # diff-tree would load the index, and has no use for it.
+        without_index = self.with_env(GIT_INDEX_FILE=str(self.path / ".git/no-index"))
+        changed = without_index.changed(head, commit)
         # With a file where a folder should be, apply would fail halfway.
         folders = {self.path / folder for path in changed for folder in PurePosixPath(path).parents}
         if len(changed) > _MAX_STEP_FILES or any(each.is_file() or each.is_symlink() for each in folders):
@@ -294,7 +296,7 @@ class Git:
         )
         # As one command, so that a kill of the engine cannot come between them.
         alias = f"alias.loops-step=!{' && '.join(steps)}"
-        return self.call("-c", alias, "loops-step", stdin=self.patch(head, commit)).returncode == 0
+        return self.call("-c", alias, "loops-step", stdin=without_index.patch(head, commit)).returncode == 0
 
     def tree_with_patch(self, tree: str, patch: bytes) -> str:
         with self.index(tree) as git:
