@@ -219,7 +219,7 @@ def test_runs_use_the_committed_files_and_say_so(fleet):
     ("keys", "name", "says"),
     [
         ({}, "polsh", "Did you mean polish?"),
-        ({"steps": ["build", "inspect"]}, "polish", '"inspect" step'),
+        ({"steps": ["inspect", "judge"]}, "polish", "nothing to judge"),
         ({"schedule": "soon"}, "polish", "$.loops[0].schedule"),
     ],
 )

@@ -72,7 +72,7 @@ def test_a_stop_waits_for_nothing_and_alone_may_cancel_runs(generated):
     jobs = yaml.safe_load(text)["jobs"]
     assert [job["permissions"] for job in jobs.values()] == [
         {"actions": "write", "contents": "write"},
-        {"contents": "write"},
+        {"contents": "write", "issues": "write"},
     ]
     assert ("concurrency:" in text, "secrets." in yaml.dump(jobs["stop"])) == (False, False)
 

@@ -152,6 +152,13 @@ def test_restricting_both_day_fields_warns_that_they_are_ored(tmp_path):
     assert "ORed" in warning.message
 
 
+@pytest.mark.parametrize(("role", "warned"), [("rotation", 1), ("cloud-owned", 0)])
+def test_a_vault_that_other_jobs_may_change_draws_a_warning(tmp_path, role, warned):
+    assert (
+        len(problems_of(tmp_path, files({"source": "vault", "repos": ["shop"]}, {"role": role}), "warning")) == warned
+    )
+
+
 def test_an_unreadable_record_is_only_a_warning(tmp_path):
     contents = files() | {"runs/a.json": "{", "runs/2026/10/b.json": {"loop": "polish", "status": "fine"}}
     assert problems_of(tmp_path, contents) == []

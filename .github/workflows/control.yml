@@ -67,6 +67,7 @@ jobs:
     timeout-minutes: 20
     permissions:
       contents: write # the state
+      issues: write # alerts, since approve ends a run
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

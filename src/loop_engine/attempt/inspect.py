@@ -50,7 +50,9 @@ def inspect(site: Site, crew: Crew) -> Inspection:
         "inspect", site.assignment.agents, prompt, site.commit, lambda said: typed(answered(said), _Answer)
     )
     files = TreeFiles(site.git, site.start.tree)
-    distinct = list({" ".join(each.title.lower().split()): each for each in reversed(answer.findings)}.values())[::-1]
+    distinct = list({(*each.title.lower().split(), each.file): each for each in reversed(answer.findings)}.values())[
+        ::-1
+    ]
     gaps = answer.not_covered if isinstance(answer.not_covered, str) else "; ".join(answer.not_covered)
     left_out = f" {len(distinct) - most} more findings were left out." * (len(distinct) > most)
     return Inspection(tuple(_looked_up(each, files, site) for each in distinct[:most]), clipped(gaps) + left_out)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from loop_engine import __version__
-from loop_engine.cli import controls, dashboard, files, gate, phases, running, setup, ticking, views
+from loop_engine.cli import alerts, controls, dashboard, files, gate, phases, running, setup, ticking, views
 from loop_engine.cli.options import Globals, time_option
 from loop_engine.errors import CannotStartError
 from loop_engine.run.clock import Clock
@@ -25,6 +25,7 @@ for command in (
     views.status,
     views.digest,
     dashboard.dashboard,
+    alerts.test_alert,
     running.run,
     ticking.tick,
     gate.gate,

@@ -70,7 +70,7 @@ def weakened_checks(facts: Facts) -> Iterator[Reason]:
 
 
 def unusual_files(facts: Facts) -> Iterator[Reason]:
-    if facts.change.kind != "agent":
+    if facts.change.kind in ("bot", "revert"):
         return
     diff, policy = facts.diff, facts.policy
     added = [change.path for change in diff.changes if change.old_mode is None]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from loop_engine.model.config import ORDINARY_LANE
+from loop_engine.model.config import ORDINARY_LANE, Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.cron import Cron
 from loop_engine.model.scope import candidates, why_closed_to
@@ -47,12 +47,22 @@ def _jobs(control: Control, document: Document, now: datetime) -> Iterator[Probl
             for repo in (repo for repo in candidates(job, control.registry) if repo.verify == ()):
                 message = f"Nothing would check its changes to {repo.full_name}, so it is refused there."
                 warnings.append(("steps", message, 'Give the repo or the job "verify", or add the "judge" step.'))
+        for repo in _left_open(job, control):
+            message = f"Other jobs may change {repo.full_name} without this job's checks."
+            warnings.append(("repos", message, 'Give it "role": "cloud-owned" in registry.json.'))
         if job.merges and not job.writes_prs and job.source == "backlog":
             warnings.append(("merges", "A job that opens no change merges none.", 'Set "writes_prs": true.'))
         for repo in filter(None, map(control.registry.find, job.repos if isinstance(job.repos, tuple) else ())):
             if job.source == "backlog" and (why := why_closed_to(job, repo, control.registry)):
                 warnings.append(("repos", f"{repo.full_name} gets no work: {why}.", "Change that, or remove it here."))
         yield from (document.problem(("loops", index, key), text, fix, "warning") for key, text, fix in warnings)
+
+
+def _left_open(job: Job, control: Control) -> list[Repo]:
+    """A vault, or a repo whose figures are compared, that is in the rotation too."""
+    guards = isinstance(job.repos, tuple) and (job.source == "vault" or "figures" in job.options)
+    listed = candidates(job, control.registry) if guards else ()
+    return [repo for repo in listed if (repo.role, repo.worked_by) == ("rotation", ORDINARY_LANE)]
 
 
 def _repos(control: Control, document: Document, folder: Path) -> Iterator[Problem]:

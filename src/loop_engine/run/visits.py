@@ -22,6 +22,8 @@ from loop_engine.run.claim import Run
 from loop_engine.run.session import NO_HANDOFF_KEY
 from loop_engine.sources.source import Scene, Target
 
+_READ_ONLY = "The token can only read it. Give its user write access."
+
 
 @dataclass
 class Visits:
@@ -70,7 +72,10 @@ class Visits:
         if why := self._why_unsealed(repo):
             self._raise(repo, "no-handoff-key", why)
             return self._pass_over(repo, f"it is private and {HANDOFF_KEY} is not set")
-        self.effects.append(effects.Clear(_need_key(repo)))
+        standing = self.run.control.state.needs_you.get(_need_key(repo))
+        # A job that only reads must not clear what one that writes has raised.
+        if facts.writable or (standing and standing.text != _READ_ONLY):
+            self.effects.append(effects.Clear(_need_key(repo)))
         if facts.archived:
             return self._pass_over(repo, "it is archived")
         if job.repos == "public" and not facts.public:
@@ -101,7 +106,7 @@ class Visits:
         try:
             facts = self.run.session.forge(repo).facts(repo)
             if not facts.writable and job.writes_prs and not why_only_reviewed(job, repo, self.run.control.registry):
-                raise ForgeError("The token can only read it. Give its user write access.")
+                raise ForgeError(_READ_ONLY)
         except (ForgeError, GitError) as error:
             self.run.fail(repo, error)
             self._raise(repo, "repo-unreadable", self.run.session.words_for(repo, error))

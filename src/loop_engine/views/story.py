@@ -43,7 +43,8 @@ def _task(task: TaskRecord) -> Iterator[str]:
     evidence = task.evidence
     notes = dict.fromkeys(note for attempt in evidence.attempts for note in attempt.notes)
     yield from (f"    {note.code}: {note.text}" for note in notes)
-    red = first_failure(evidence.attempts[-1].checks if evidence.attempts else evidence.baseline)
+    checked = [attempt.checks for attempt in evidence.attempts if attempt.checks]
+    red = first_failure(checked[-1] if checked else () if evidence.attempts else evidence.baseline)
     if red and task.outcome in ("failed", "blocked"):
         lines = [line for line in red.output.splitlines() if any(map(str.isalnum, line))]
         yield from (f"    | {line[:200]}" for line in lines[-6:])

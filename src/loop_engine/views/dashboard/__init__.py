@@ -15,9 +15,7 @@ from loop_engine.store.records import records_between
 from loop_engine.views.dashboard.grid import Row, rows
 from loop_engine.views.dashboard.health import Health, health
 from loop_engine.views.dashboard.reverts import Reverts, reverts
-from loop_engine.views.digest import Spent
-from loop_engine.views.digest import _shipped as shipped_in
-from loop_engine.views.digest import _spent as spent_in
+from loop_engine.views.digest import Spent, shipped_in, spent_in
 from loop_engine.views.outcomes import SlotOutcome, slot_outcomes
 from loop_engine.views.status import NeedsYou, status
 

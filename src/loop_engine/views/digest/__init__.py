@@ -79,7 +79,7 @@ class Digest:
 def digest(control: Control, files: Files, week: Week, now: datetime) -> Digest:
     around = sorted(records_between(files, week.before.start - LONGEST_RUN, week.end), key=lambda each: each.started)
     records = list(filter(week.has, around))
-    shipped = sorted(_shipped(control, files, records), key=lambda each: each.at)
+    shipped = sorted(shipped_in(control, files, records), key=lambda each: each.at)
     trials, streaks = verdicts(control, files, week, records)
     return Digest(
         week=week,
@@ -91,14 +91,14 @@ def digest(control: Control, files: Files, week: Week, now: datetime) -> Digest:
         slots=slot_outcomes(control, files, week.start, week.end, now),
         trials=trials,
         streaks=streaks,
-        spent=_spent(records),
-        spent_before=_spent(list(filter(week.before.has, around))),
+        spent=spent_in(records),
+        spent_before=spent_in(list(filter(week.before.has, around))),
         next_repos=_next_repos(control),
         status=status(control, files, now),
     )
 
 
-def _shipped(control: Control, files: Files, records: list[Record]) -> Iterator[Shipped]:
+def shipped_in(control: Control, files: Files, records: list[Record]) -> Iterator[Shipped]:
     """A merge is an event of the run that saw it, which need not be the run that made the change."""
     merges = {
         (event.repo, event.task, event.url): record
@@ -137,7 +137,7 @@ def _troubles(records: list[Record]) -> Iterator[Trouble]:
         yield Trouble(job, ending, text, len(runs), runs[0].started, runs[-1].id)
 
 
-def _spent(records: list[Record]) -> Spent:
+def spent_in(records: list[Record]) -> Spent:
     def known(record: Record, unit: str) -> float:
         calls = (attempt.usage for task in record.tasks for attempt in task.evidence.attempts)
         whole: float | None = getattr(record.usage, unit)
