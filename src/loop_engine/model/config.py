@@ -62,6 +62,7 @@ class Job:
     agent: tuple[str, ...] = ()
     judge: tuple[str, ...] = ()
     prompt: str | None = None
+    skills: Mapping[str, str] = field(default_factory=dict)  # the one pinned for each step
     writes_prs: bool = True
     merges: bool = False
     allow_paths: Globs | None = None
