@@ -1,8 +1,9 @@
 """Reads a Markdown checklist as people write one, which is more leniently than Markdown parsers do."""
 
+import graphlib
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from loop_engine.model.task import Edit, line_fingerprint, text_lines
@@ -11,7 +12,7 @@ _ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s*(?P<box>\[\s*(?P<mark>[xX✓✔~-
 _FENCE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(?P<fence>`{3,}(?=[^`]*$)|~{3,})")
 _NEW_BLOCK = re.compile(r"\s*([-*+>#|=_]|\d+[.)]|```|~~~|<!--)")
 _LABEL = re.compile(r"(?:\*\*|__)(?P<bold>[\w.-]+):?(?:\*\*|__)\s*[:.\u2013\u2014-]?\s+|(?P<plain>[A-Z]+-?\d+):\s+")
-_OPTION = re.compile(r"\s*\((needs|paths):((?:[^()]|\([^()]*\))*)\)", re.IGNORECASE)
+_OPTION = re.compile(r"\s*\((needs|paths|agent):((?:[^()]|\([^()]*\))*)\)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Item:
     detail: str
     needs: tuple[str, ...]
     paths: tuple[str, ...] | None
+    agent: str | None
     box: str
     source: str
     occurrence: int
@@ -44,6 +46,29 @@ def parse(content: bytes) -> list[Item]:
             same = sum(line.lstrip("\ufeff").strip() == exact[index].lstrip("\ufeff").strip() for line in exact[:index])
             items.append(_item(lines[index:end], index + 1, exact[index], same))
     return items
+
+
+def fault(items: Sequence[Item], path: str) -> str | None:
+    """What keeps the open items from being put in order: an unknown id, an id used twice, or a cycle."""
+    waiting, lines = [item for item in items if not item.done], dict[str, list[int]]()
+    for item in items:
+        lines.setdefault((item.label or "").lower(), []).append(item.line)
+    for item in waiting:
+        if unknown := [need for need in item.needs if need.lower() not in lines]:
+            return f"{path}, line {item.line}, needs {unknown[0]}, but no item has that id. Correct or remove it."
+    # A label such as "Bug" is no id, unless an item needs it.
+    ids = [item.label for item in waiting if item.label and any(map(str.isdigit, item.label))]
+    for name in (*(need for item in waiting for need in item.needs), *ids):
+        if len(at := lines[name.lower()]) > 1:
+            return f"In {path}, lines {at[0]} and {at[1]} both have the id {name}. Give one of them another."
+    spelt = {item.label.lower(): item.label for item in waiting if item.label}
+    try:
+        graph = {item.label.lower(): [need.lower() for need in item.needs] for item in waiting if item.label}
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(spelt[name] for name in error.args[1])
+        return f"In {path}, items need each other: {cycle}. Remove one of those needs."
+    return None
 
 
 def _readable(line: str) -> str:
@@ -111,6 +136,7 @@ def _item(lines: list[str], number: int, source: str, occurrence: int) -> Item:
         detail=textwrap.dedent("\n".join(lines[1:])),
         needs=needs,
         paths=paths or None,
+        agent=options.get("agent", "").strip(" `*") or None,
         box=box[0] if box else match["box"],
         source=source,
         occurrence=occurrence,

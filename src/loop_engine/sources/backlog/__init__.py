@@ -9,7 +9,7 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result
 from loop_engine.model.scope import candidates
 from loop_engine.model.task import Task
-from loop_engine.sources.backlog import issues, items, refill, turns
+from loop_engine.sources.backlog import issues, items, lanes, refill, turns
 from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
 
 
@@ -57,13 +57,9 @@ def _tasks_in(scene: Scene, target: Target, most: int, proposal: Proposal) -> li
         tasks = issues.offered(scene, target, proposal)[:most]
     else:
         path, content = items.read_list(job, target)
-        tasks = items.offered(scene, target, path, content, proposal)[:most]
+        tasks = lanes.together(scene, target, path, content, proposal, most)
         tasks += refill.wanted(scene, target, path, content)
-    room = scene.room_in(repo)
-    proposal.effects.append(scene.crowding(repo, bool(tasks) and room <= 0))
-    if tasks and room <= 0:
-        proposal.remarks.append(f"{repo.full_name}: it has as many open changes as limits.open_prs allows")
-    return tasks[: max(room, 0)]
+    return lanes.within_room(scene, repo, tasks, proposal)
 
 
 def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:

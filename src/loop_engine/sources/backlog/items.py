@@ -1,6 +1,5 @@
 """A repo's checklist as tasks."""
 
-import graphlib
 from pathlib import PurePosixPath
 from zoneinfo import ZoneInfo
 
@@ -8,7 +7,6 @@ from loop_engine.model import checklist, effects
 from loop_engine.model.checklist import Item
 from loop_engine.model.config import Job
 from loop_engine.model.markdown import inert
-from loop_engine.model.state import Need
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources.source import Proposal, Scene, Target
 
@@ -41,10 +39,6 @@ def offered(scene: Scene, target: Target, path: str, content: bytes | None, prop
         if (entry.repo, entry.source) == (repo.key, _source_of(path)) and (task_id, entry.revision) not in current:
             proposal.effects.append(effects.Unskip(task_id))
 
-    key, fault = f"backlog:{repo.key}:{path}", _fault(items, path)
-    proposal.effects.append(
-        effects.Raise(Need(key, "backlog-invalid", fault, repo.key)) if fault else effects.Clear(key)
-    )
     if not ready:
         proposal.remarks.append(f"{repo.full_name}: {_why_none(path, content is not None, bool(tasks))}")
     return ready
@@ -69,7 +63,7 @@ def _task(scene: Scene, target: Target, path: str, item: Item, items: list[Item]
     return Task(
         id=fingerprint(repo.key, _source_of(path), (item.label if is_id and item.label else heading).lower()),
         source=_source_of(path),
-        revision=fingerprint(item.title, *item.detail.split(), *(item.paths or ())),
+        revision=fingerprint(item.title, *item.detail.split(), *(item.paths or ()), *filter(None, [item.agent])),
         repo=repo,
         title=heading,
         goal=f"{heading}\n\n{item.detail}".strip(),
@@ -80,15 +74,5 @@ def _task(scene: Scene, target: Target, path: str, item: Item, items: list[Item]
     )
 
 
-def _fault(items: list[Item], path: str) -> str | None:
-    labels = {item.label.lower() for item in items if item.label}
-    waiting = [item for item in items if not item.done]
-    for item in waiting:
-        if unknown := [need for need in item.needs if need.lower() not in labels]:
-            return f"{path}, line {item.line}, needs {unknown[0]}, but no item has that id. Correct or remove it."
-    try:
-        graph = {item.label.lower(): [need.lower() for need in item.needs] for item in waiting if item.label}
-        graphlib.TopologicalSorter(graph).prepare()
-    except graphlib.CycleError as error:
-        return f"In {path}, items need each other: {' -> '.join(error.args[1]).upper()}. Remove one of those needs."
-    return None
+def as_tasks(scene: Scene, target: Target, path: str, items: list[Item]) -> dict[Item, Task]:
+    return {item: _task(scene, target, path, item, items) for item in items}

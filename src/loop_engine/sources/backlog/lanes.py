@@ -1,0 +1,116 @@
+"""Which of a checklist's ready items share a run, and with which agent."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from loop_engine.agents.choosing import chain_of
+from loop_engine.model import checklist, effects
+from loop_engine.model.checklist import Item
+from loop_engine.model.config import Repo
+from loop_engine.model.overlap import overlap
+from loop_engine.model.state import Need
+from loop_engine.model.task import Task
+from loop_engine.sources.backlog.items import as_tasks, offered
+from loop_engine.sources.backlog.notes import with_notes
+from loop_engine.sources.source import Proposal, Scene, Target
+
+
+def side_by_side(
+    scene: Scene, target: Target, path: str, content: bytes | None, proposal: Proposal, most: int
+) -> list[Task]:
+    """The ready items that may share this run, best first, with their agents and notes, within limits.open_prs."""
+    return within_room(scene, target.repo, together(scene, target, path, content, proposal, most), proposal)
+
+
+def together(
+    scene: Scene, target: Target, path: str, content: bytes | None, proposal: Proposal, most: int
+) -> list[Task]:
+    items = checklist.parse(content or b"")
+    tasks, on_offer = as_tasks(scene, target, path, items), offered(scene, target, path, content, proposal)
+    agents = {item: _agents_for(scene, item.agent) for item in items if item.agent and not item.done}
+    refused = [item for item, chain in agents.items() if not chain]
+    _report_faults(scene, target, path, items, refused, proposal)
+
+    undone = {item.label.lower() for item in items if item.label and not item.done}
+    by_edits = {task.edits: item for item, task in tasks.items()}
+    ready = [by_edits[task.edits] for task in on_offer]
+    ready = [item for item in ready if item not in refused and undone.isdisjoint(map(str.lower, item.needs))]
+    chosen = _apart(scene, target, ready, list(_in_hand(scene, tasks)), most)
+    if ready and most > 0 and not chosen:
+        proposal.remarks.append(f"{target.repo.full_name}: each ready item shares paths with one that is under way")
+    return [replace(with_notes(scene, target, path, item, tasks), agent=agents.get(item, ())) for item in chosen]
+
+
+def within_room(scene: Scene, repo: Repo, tasks: list[Task], proposal: Proposal) -> list[Task]:
+    room = scene.room_in(repo)
+    proposal.effects.append(scene.crowding(repo, bool(tasks) and room <= 0))
+    if tasks and room <= 0:
+        proposal.remarks.append(f"{repo.full_name}: it has as many open changes as limits.open_prs allows")
+    elif len(tasks) > room > 0:
+        proposal.remarks.append(
+            f"{repo.full_name}: {len(tasks)} tasks could share this run, but limits.open_prs leaves room for {room}"
+        )
+    return tasks[: max(room, 0)]
+
+
+def _in_hand(scene: Scene, tasks: Mapping[Item, Task]) -> Iterator[Item]:
+    state = scene.control.state
+    ids = {*state.changes, *(task for claim in state.claims.values() for task in claim.tasks)}
+    return (item for item, task in tasks.items() if task.id in ids and not item.done)
+
+
+def _apart(scene: Scene, target: Target, ready: Sequence[Item], in_hand: Sequence[Item], most: int) -> list[Item]:
+    files, chosen = cache(lambda: list(target.files())), list[Item]()
+    for item in ready:
+        if len(chosen) >= most:
+            break
+        if item.paths is None:
+            # It overlaps everything. Only the owner's items_per_repo lets it go along with others of its kind.
+            has_room = len(chosen) < scene.control.settings.rotation_policy.items_per_repo
+            fits = has_room and not any(each.paths for each in chosen)
+        else:
+            clashes = (overlap(item.paths, each.paths, files) for each in (*chosen, *in_hand) if each.paths)
+            fits = all(each.paths for each in chosen) and not any(clashes)
+        chosen += [item] * fits
+    return chosen
+
+
+def _allowed_agents(scene: Scene) -> list[str]:
+    return [agent.name for agent in chain_of(scene.job, scene.control.settings)]
+
+
+def _agents_for(scene: Scene, name: str) -> tuple[str, ...]:
+    """Only names that the owner gave the job come back. A name without a model means each model that it has."""
+
+    def plain(text: str) -> str:
+        return "".join(text.lower().split())
+
+    allowed = _allowed_agents(scene)
+    exact = tuple(each for each in allowed if plain(each) == plain(name))
+    return exact or tuple(each for each in allowed if plain(each).partition(":")[0] == plain(name))
+
+
+def _report_faults(
+    scene: Scene, target: Target, path: str, items: Sequence[Item], refused: Sequence[Item], proposal: Proposal
+) -> None:
+    # In a list without needs, a repeated label such as P1 is more likely a priority than an id.
+    in_order = checklist.fault(items, path) if any(item.needs for item in items if not item.done) else None
+    of_agents = " ".join(
+        f'In {path}, {item.label or "the item"} at line {item.line} asks for the agent "{(item.agent or "")[:60]}".'
+        for item in refused[:5]
+    )
+    if of_agents:
+        allowed = ", ".join(_allowed_agents(scene))
+        of_agents += f' {scene.job.name} has only {allowed}. Name one of those, or add to the job\'s "agent".'
+    repo = target.repo
+    for key, text, kind in (
+        (f"backlog:{repo.key}:{path}", in_order, "a cycle, an unknown id or an id used twice"),
+        (f"item-agent:{repo.key}:{scene.job.name}:{path}", of_agents, "an agent that the job does not have"),
+    ):
+        if text:
+            proposal.effects.append(effects.Raise(Need(key, "backlog-invalid", text, repo.key)))
+            told = f"its list has {kind}" if target.secret else text.rstrip(".")
+            proposal.remarks.append(f"{repo.full_name}: error: {told}")
+        else:
+            proposal.effects.append(effects.Clear(key))
