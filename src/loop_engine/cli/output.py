@@ -6,6 +6,8 @@ import re
 import sys
 from typing import TextIO
 
+from loop_engine.run import logbook
+
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WORKFLOW_COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(##)(?=\[)")
 
@@ -31,8 +33,13 @@ def say_json(value: object) -> None:
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
-        say(f"{logging.Formatter().formatTime(record, '%H:%M:%S')} {level}{record.getMessage()}", sys.stderr)
+        # What is not shown on a terminal is kept, and read on another day.
+        formatter, task = logging.Formatter(), logbook.current_task()
+        time = formatter.formatTime(record, "%H:%M:%S" if sys.stderr.isatty() else "%Y-%m-%dT%H:%M:%S%z")
+        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}:"
+        for line in formatter.format(record).split("\n"):
+            parts = time, logbook.current_run(), "" if line.startswith(task) else task, level, line
+            say(" ".join(filter(None, parts)), sys.stderr)
 
 
 def start_logging() -> None:

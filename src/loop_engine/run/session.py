@@ -23,6 +23,7 @@ from loop_engine.model import secrets
 from loop_engine.model.config import Repo
 from loop_engine.model.record import Record
 from loop_engine.model.task import fingerprint
+from loop_engine.run import shutdown
 from loop_engine.run.clock import Clock
 from loop_engine.run.control_repo import home_of, is_public, open_store
 from loop_engine.run.halt import CiSandbox
@@ -39,6 +40,20 @@ NO_HANDOFF_KEY = (
     "It is private and the control repo is public, so its code may travel between Actions jobs only sealed. "
     f"Set the secret {secrets.HANDOFF_KEY} to a long random string."
 )
+
+
+class _WorkSandbox(Sandbox):
+    @property
+    def cancelled(self) -> bool:
+        return super().cancelled or shutdown.is_asked()
+
+
+class _PatientCiSandbox(CiSandbox):
+    """At a shutdown, finished work gets a moment to land."""
+
+    @property
+    def cancelled(self) -> bool:
+        return super().cancelled or shutdown.is_overdue()
 
 
 @dataclass(frozen=True)
@@ -82,11 +97,11 @@ class Session:
 
     @cached_property
     def sandbox(self) -> Sandbox:
-        return Sandbox(self.private_folders, wanted=self.confined)
+        return _WorkSandbox(self.private_folders, wanted=self.confined)
 
     @cached_property
     def ci_sandbox(self) -> Sandbox:
-        return CiSandbox(self.private_folders, wanted=self.confined)
+        return _PatientCiSandbox(self.private_folders, wanted=self.confined)
 
     def uncancelled(self) -> "Session":
         """For the next job. A sandbox stays cancelled, and the local forge holds on to its own."""
