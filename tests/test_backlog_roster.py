@@ -113,3 +113,56 @@ def test_the_second_agent_works_its_own_lane_and_closes_what_does_not_merge(flee
     theirs.ci = "true"
     [task] = fleet.run(job="second-agent")["tasks"]
     assert (task["title"], task["outcome"], fleet.state["rotation_cursor"], fleet.needs) == ("Second", "merged", 0, [])
+
+
+@pytest.mark.parametrize(
+    ("listed", "found", "is_new"),
+    [
+        (
+            "The SQL query in src/orders.py does not use parameters",
+            "The SQL query in src/users.py does not use parameters",
+            True,
+        ),
+        ("Validate the email field of the new signup form", "Validate the password field of the new signup form", True),
+        ("Fix the rounding of totals (done 2026-01-02)", "Correct rounding of the total", False),
+        ("Round the invoice total to whole cents", "Always round the invoice total to whole cents", False),
+        ("Fix it", "Add it", True),
+    ],
+)
+def test_a_rewording_is_a_duplicate_and_the_same_fault_elsewhere_is_not(listed, found, is_new):
+    assert (with_items(f"- [x] {listed}\n".encode(), [Finding(found, "Seen.")]) is not None) == is_new
+
+
+def test_a_list_behind_a_link_hidden_or_out_of_bounds_costs_no_agent_and_is_not_replaced(fleet):
+    linked = {"file": (BACKLOG, "../TODO.md"), "folder": ("docs", "site")}
+    for name, (path, to) in linked.items():
+        repo = fleet.add_repo(name, {BACKLOG: None, "TODO.md": THREE, "site/a.md": ""}, bare=False)
+        (repo.path / path).parent.mkdir(exist_ok=True)
+        (repo.path / path).symlink_to(to)
+        repo.commit({})
+    fleet.add_repo("hidden", hide_paths=["docs/"])
+    fleet.add_repo("narrow", {BACKLOG: None}, allow_paths=["src/**"])
+    add_shipped(fleet, "polish", inspecting("Round the total"))
+    record = fleet.run()
+    assert (record["tasks"], "acme/narrow: it gets no refill" in record["summary"]) == ([], True)
+    assert sorted(need["repo"] for need in fleet.needs) == ["acme/file", "acme/folder", "acme/hidden"]
+
+
+def test_a_failed_refill_is_tried_again_and_skipped_items_do_not_keep_it_away(fleet):
+    shop = fleet.add_repo(files={"TODO.md": "- [ ] Done long ago\n"})
+    keys = {"with": {"file": "./TODO.md", "refill": 1}, "limits": {"attempts": 1}}
+    add_shipped(fleet, "polish", "echo Looks fine to me.", **keys)
+    assert [codes(fleet.run(expect=None)) for _ in range(3)] == [["no-change"], ["bad-answer"], []]
+    shop.commit({"more.txt": ""})
+    add_shipped(fleet, "polish", inspecting("Round the total"), **keys)
+    assert outcomes(fleet.run()) == [("shop", "merged")]
+    assert "- [ ] Round the total" in shop.read("TODO.md")
+
+
+def test_heartbeat_alone_finds_out_that_a_red_baseline_was_mended(fleet):
+    shop = fleet.add_repo(files={"value.txt": "bad\n"})
+    add_shipped(fleet, "heartbeat")
+    assert codes(fleet.run(job="heartbeat", now="2026-10-01T07:00Z", expect=1)) == ["baseline-red"]
+    shop.commit({"value.txt": "old\n"})
+    later = [outcomes(fleet.run(job="heartbeat", now=f"2026-10-0{day}T06:50Z")) for day in (2, 8)]
+    assert (later, fleet.needs) == ([[], [("shop", "merged")]], [])

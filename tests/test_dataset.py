@@ -339,13 +339,13 @@ def test_a_public_control_repo_compares_a_private_target_in_figures_alone(fleet,
 
 def test_a_new_failure_is_explained_once_by_an_agent_that_cannot_see_the_data(fleet, bwrap):
     data = "data/p[1].csv"
-    repo = fleet.add_repo("rivals", {data: f"name,price,email\ntea,,{SECRET}\n"})
+    repo = fleet.add_repo("rivals", dict.fromkeys((data, "data/copy"), f"name,price,email\ntea,,{SECRET}\n"))
     finding = {"title": "Parse prices with a currency sign", "evidence": "SEEN", "remedy": "Strip it", "file": "a.py"}
     answer = json.dumps({"findings": [finding], "not_covered": "Logs"})
     seen = "(cat; cat data/*; git log -p) 2>/dev/null | grep -o -e zelda -e 'is empty in 1 rows' | tr -d '\\n'"
     fleet.settings["agents"]["why"] = {"command": ["sh", "-c", f"s=$( {seen}); echo '{answer}' | sed \"s/SEEN/$s/\""]}
     checks = [{"name": "Gaps", "kind": "empties", "columns": "price"}]
-    options = {"path": data, "private": ["email"], "checks": checks, "diagnose": True}
+    options = {"path": f"./{data}", "private": ["email"], "checks": checks, "diagnose": True}
     add_shipped_job(fleet, {"enabled": True, "repos": ["rivals"], "with": options, "agent": "why", "writes_prs": True})
     assert [fleet.run(job="market-watch")["usage"]["agent_calls"] for _ in range(2)] == [1, 0]
     assert "File: a.py. Cause: is empty in 1 rows. Fix: Strip it." in newest_run(fleet)

@@ -55,7 +55,8 @@ class Desk:
     def plan(self, days=0, only=None):
         self.now += timedelta(days=days, seconds=1)
         control = Control(Schedule(loops=(self.job,)), Registry(tuple(self.repos.values())), Settings(), self.state)
-        self.proposal = SOURCE.plan(Scene(self.job, "run", control, self.now, only, self.visit, None, None, False))
+        scene = Scene(self.job, "run", control, self.now, only, self.visit, None, None, False, None, None)
+        self.proposal = SOURCE.plan(scene)
         self.perform(self.proposal.effects)
         return self.proposal.tasks
 
@@ -130,7 +131,21 @@ def test_what_was_not_worked_on_stays_due(desk, outcome):
     assert desk.due() == ["a.md"]
 
 
-def test_a_failed_file_waits_until_it_changes_whatever_its_age_or_name(desk):
+@pytest.mark.parametrize(
+    ("days", "code", "due"),
+    [(7, "rejected", ["a.md"]), (60, "rejected", []), (7, "closed-by-owner", []), (None, "x", [])],
+)
+def test_a_failed_file_that_is_meant_to_come_round_does_so_after_a_rest(desk, days, code, due):
+    desk.set(**{"max_age_days": days} if days else {})
+    desk.commit({"a.md": "a"})
+    [task] = desk.plan()
+    desk.state.skips[task.id] = Skipped(task.repo.key, task.source, task.revision, code, desk.now)
+    assert desk.due(days=27) == []
+    desk.plan(days=1)
+    assert (desk.proposal.ask_again, desk.due()) == (bool(due), due)
+
+
+def test_a_failed_file_waits_until_it_changes_whatever_its_name(desk):
     desk.set(max_age_days=1)
     desk.commit({"a.md": "a"})
     desk.finish(desk.plan()[0], outcome="failed")

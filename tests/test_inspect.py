@@ -121,3 +121,14 @@ def test_the_examples_in_the_docs_are_valid_and_each_gives_a_task(fleet):
     assert "with" not in fleet.loops("validate").stdout
     plans = [json.loads(fleet.loops("run", job["name"], "--dry-run", "--json").stdout) for job in jobs]
     assert [len(plan["tasks"]) for plan in plans] == [1, 1, 1, 1]
+
+
+def test_a_commit_that_fails_twice_rests_and_a_hidden_backlog_gets_no_proposal(fleet):
+    shop = fleet.add_repo(hide_paths=["docs/"])
+    options = {"only_changed": True, "findings": "backlog"}
+    add_audit(fleet, script="exit", options=options)
+    runs = [fleet.run(job="audit", now=f"2025-01-0{day}T03:00Z", expect=None) for day in (1, 2, 3)]
+    assert [each["usage"]["agent_calls"] for each in runs] == [2, 2, 0]
+    add_audit(fleet, script="case $prompt in *Renew*) exit 1;; esac", options=options)
+    assert (outcomes(fleet.run(job="audit", now="2025-01-31T03:00Z")), shop.branches) == ([("shop", "delivered")], [])
+    assert "formats its query" in written(fleet, "reports")["audit-2025-W05-shop.md"]

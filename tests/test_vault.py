@@ -378,3 +378,38 @@ def test_a_file_name_that_is_not_utf8_stops_nothing(fleet):
     add_job(fleet, FILE_THE_OWL)
     assert titles(run(fleet)) == ["Type and file the vault's notes"]
     assert "[[Owl]]" in vault.read("Birds.md", *vault.branches)
+
+
+@pytest.mark.parametrize("content", [b"\0GITCRYPT\0\x91\xe2", b"version https://git-lfs.github.com/spec/v1\n"])
+def test_a_note_whose_text_is_not_in_git_is_never_edited(content):
+    files = encoded(TIDY | {"Locked.md": content})
+    found = scan(files)
+    assert (found.untyped, found.orphans, found.resolve("Locked")) == (frozenset(), frozenset(), "Locked.md")
+    typed = files | {"Locked.md": b"---\ntype: note\n---\n" + content}
+    diff = Diff((FileChange("Locked.md", "100644", "100644"),), files, typed)
+    assert next(rules.broken(found.layout, [], diff)).code == "not-a-note"
+
+
+def test_no_journal_goes_into_an_encrypted_vault_or_in_place_of_a_link(fleet):
+    locked = fleet.add_repo("locked", NO_PROJECT | {"Index.md": b"\0GITCRYPT\0a"}, verify=None)
+    linked = fleet.add_repo("notes", NO_PROJECT | TIDY, verify=None, bare=False)
+    (linked.path / "Journal").symlink_to("../diary")
+    linked.commit({})
+    add_record(fleet, 20)
+    add_job(fleet, "false", repos=["locked", "notes"])
+    assert (run(fleet)["tasks"], locked.branches, linked.branches) == ([], [], [])
+    assert {"vault-sealed:acme/locked", "vault-journal:acme/notes"} <= {need["key"] for need in fleet.needs}
+
+
+def test_a_run_that_ends_while_the_journal_is_pushed_does_not_cost_the_agent_its_turn(fleet):
+    vault = fleet.add_repo("notes", NO_PROJECT | UNTIDY, verify=None)
+    add_record(fleet, 20)
+    add_job(fleet, FILE_THE_OWL)
+    hook, control = vault.path / "hooks/post-receive", f"env -u GIT_DIR git -C {fleet.folder}"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(
+        f"#!/bin/sh\nrm $0; cd {fleet.folder}/runs/2026/10; cp 20261020T*.json 20261021T010000Z-polish.json\n"
+        f"{control} add runs; {control} -c user.name=o -c user.email=o@example.com commit -qm Meanwhile\n"
+    )
+    hook.chmod(0o755)
+    assert (titles(run(fleet)), "Meanwhile" in fleet.control.subjects()) == (["Type and file the vault's notes"], True)

@@ -4,14 +4,39 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from difflib import SequenceMatcher
+from pathlib import PurePosixPath
 
 from loop_engine.model import checklist
+from loop_engine.model.config import Job, Repo
+from loop_engine.model.paths import inside, outside
 from loop_engine.model.result import Finding, Result
 from loop_engine.model.task import Task, text_lines
 from loop_engine.sources.source import Target
 
 ALIKE = 0.85
 MOST_LISTED = 100
+_FILLER = re.compile(
+    r"an?|the|this|that|its?|of|in|on|at|to|for|from|with|and|is|are|be|when|if|fix|mend|correct|repair|add|write|make"
+)
+
+
+def why_no_backlog(target: Target, path: str) -> str | None:
+    """Why the engine can neither tick nor add to a list at that path. This takes a clone."""
+    if inside([path], target.repo.hide_paths):
+        return f'{path} is in its "hide_paths"'
+    # GitHub reads through a link, but a commit would replace the link itself.
+    places = [str(each) for each in (PurePosixPath(path), *PurePosixPath(path).parents[:-1])]
+    entries = target.forge.mirror(target.repo).entries(target.facts.head, places[-1])
+    if folder := next((each for each in places[1:] if each in entries), None):
+        return f"{folder} is a file, a link or a submodule, and no folder"
+    is_folder = any(each.startswith(f"{path}/") for each in entries)
+    if is_folder or (path in entries and not entries[path].mode.startswith("100")):
+        return f"{path} is a folder, a link or a submodule, and no file"
+    return None
+
+
+def is_allowed(job: Job, repo: Repo, path: str) -> bool:
+    return not outside([path], (each for each in (job.allow_paths, repo.allow_paths) if each is not None))
 
 
 def already_listed(content: bytes | None) -> str:
@@ -24,7 +49,7 @@ def already_listed(content: bytes | None) -> str:
 def as_backlog_items(task: Task, result: Result, target: Target, path: str) -> Task | None:
     """The task as a change that the engine makes. None if nothing is new."""
     found = (each for each in result.inspection.findings if each.label != "unresolved") if result.inspection else ()
-    if (content := with_items(target.read(path), found)) is None:
+    if why_no_backlog(target, path) or (content := with_items(target.read(path), found)) is None:
         return None
     title = f"Propose backlog items in {path}"
     goal = f"{title}\n\nAn inspection found these. Remove or reword any that you do not want worked on."
@@ -60,5 +85,15 @@ def _plain(text: str) -> str:
 
 
 def _is_alike(one: str, other: str) -> bool:
-    words = [re.findall(r"\w+", re.sub(r"\(done [\d-]+\)", "", text.lower())) for text in (one, other)]
-    return set(words[0]) == set(words[1]) or SequenceMatcher(None, words[0], words[1]).ratio() >= ALIKE
+    """Where each has a word that the other lacks, as orders.py and users.py, they are two faults."""
+    ours, theirs = _telling_words(one), _telling_words(other)
+    if set(ours) - set(theirs) and set(theirs) - set(ours):
+        return False
+    return set(ours) == set(theirs) or SequenceMatcher(None, ours, theirs).ratio() >= ALIKE
+
+
+def _telling_words(title: str) -> list[str]:
+    words = re.findall(r"\w+", re.sub(r"\(done [\d-]+\)", "", title.lower()))
+    return [
+        re.sub(r"(?<=[a-z]{3})(?:ing|e?s|ed?)$", "", word) for word in words if not _FILLER.fullmatch(word)
+    ] or words

@@ -8,8 +8,10 @@ from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result
 from loop_engine.model.scope import candidates
+from loop_engine.model.state import Need
 from loop_engine.model.task import Task
 from loop_engine.sources.backlog import issues, items, lanes, refill, turns
+from loop_engine.sources.proposals import why_no_backlog
 from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
 
 
@@ -56,10 +58,23 @@ def _tasks_in(scene: Scene, target: Target, most: int, proposal: Proposal) -> li
     if "issues" in job.options:
         tasks = issues.offered(scene, target, proposal)[:most]
     else:
-        path, content = items.read_list(job, target)
-        tasks = lanes.together(scene, target, path, content, proposal, most)
-        tasks += refill.wanted(scene, target, path, content)
+        tasks = _from_the_list(scene, target, most, proposal)
     return lanes.within_room(scene, repo, tasks, proposal)
+
+
+def _from_the_list(scene: Scene, target: Target, most: int, proposal: Proposal) -> list[Task]:
+    repo, (path, content) = target.repo, items.read_list(scene.job, target)
+    tasks = lanes.together(scene, target, path, content, proposal, most)
+    tasks += refill.wanted(scene, target, path, content, proposal)
+    key = f"backlog-place:{repo.key}:{scene.job.name}"
+    # Only a repo that has work is cloned for this.
+    if tasks and (why := why_no_backlog(target, path)):
+        text = f'{scene.job.name} has no backlog here, since {why}. Change that, or name another "file" in its "with".'
+        proposal.effects.append(effects.Raise(Need(key, "backlog-invalid", text, repo.key)))
+        proposal.remarks.append(f"{repo.full_name}: passed over, since it can have no backlog at {path}")
+        return []
+    proposal.effects.append(effects.Clear(key))
+    return tasks
 
 
 def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:

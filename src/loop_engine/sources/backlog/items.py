@@ -1,5 +1,6 @@
 """A repo's checklist as tasks."""
 
+import posixpath
 from pathlib import PurePosixPath
 from zoneinfo import ZoneInfo
 
@@ -16,7 +17,7 @@ DEFAULT_FILE = "docs/IMPROVEMENTS.md"
 
 def read_list(job: Job, target: Target) -> tuple[str, bytes | None]:
     """Its path and content. It lies at the root, or else under the repo's `dir`."""
-    name = job.options.get("file", DEFAULT_FILE)
+    name = posixpath.normpath(job.options.get("file", DEFAULT_FILE))  # git knows no ./TODO.md
     places = dict.fromkeys((name, str(PurePosixPath(target.repo.dir, name))))
     return next(((path, found) for path in places if (found := target.read(path)) is not None), (name, None))
 
@@ -42,6 +43,14 @@ def offered(scene: Scene, target: Target, path: str, content: bytes | None, prop
     if not ready:
         proposal.remarks.append(f"{repo.full_name}: {_why_none(path, content is not None, bool(tasks))}")
     return ready
+
+
+def count_skipped(scene: Scene, target: Target, path: str, items: list[Item]) -> int:
+    tasks, skips = (
+        (_task(scene, target, path, item, items) for item in items if not item.done),
+        scene.control.state.skips,
+    )
+    return sum(task.id in skips and skips[task.id].revision == task.revision for task in tasks)
 
 
 def _why_none(path: str, has_file: bool, has_open_items: bool) -> str:

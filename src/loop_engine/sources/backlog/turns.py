@@ -9,7 +9,9 @@ from loop_engine.model.scope import candidates
 from loop_engine.sources.source import Scene
 from loop_engine.store.records import records_between
 
-_STUCK = ("unfit:", "red:", "no-ci:", "unwritable:")  # keys of needs-you items
+# Keys of needs-you items. Only another try can clear the second kind, and no other job may be making one.
+_STUCK = ("red:",)
+_MAYBE_STUCK = ("unfit:", "no-ci:", "unwritable:")
 
 
 def takes_turns(job: Job) -> bool:
@@ -32,17 +34,28 @@ def cursor_of(job: Job, control: Control) -> tuple[str | None, int]:
 
 
 def stalest_first(scene: Scene, remarks: list[str]) -> list[Repo]:
-    """A repo in which nothing can land would stay the stalest for good, so it is passed over."""
+    """A repo in which nothing can land would stay the stalest for good, so it is passed over.
+
+    One that may have been mended comes last, on one day a week.
+    """
     state, ages = scene.control.state, []
     stuck = {change.repo for change in state.changes.values() if change.kind != "bot" and not change.owners_to_merge}
     stuck |= {need.repo or "" for key, need in state.needs_you.items() if key.startswith(_STUCK)}
+    doubtful = {need.repo or "": need.since for key, need in state.needs_you.items() if key.startswith(_MAYBE_STUCK)}
+    stuck |= {repo for repo, since in doubtful.items() if not _is_weeks_after(since or scene.now, scene)}
     for repo in candidates(scene.job, scene.control.registry):
         with scene.visit(repo) as target:
             if target and (repo.key in stuck or not repo.merges):
                 remarks.append(f"{repo.full_name}: passed over, since nothing can land there now")
             elif target:
                 ages.append((target.facts.committed or scene.now, repo))
-    return [repo for _, repo in sorted(ages, key=lambda age: age[0])]
+    return [repo for _, repo in sorted(ages, key=lambda age: (age[1].key in doubtful, age[0]))]
+
+
+def _is_weeks_after(then: datetime, scene: Scene) -> bool:
+    zone = ZoneInfo(scene.job.timezone)
+    days = (scene.now.astimezone(zone).date() - then.astimezone(zone).date()).days
+    return days > 0 and days % 7 == 0
 
 
 def landed_today(scene: Scene) -> str | None:

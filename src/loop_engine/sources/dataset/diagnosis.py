@@ -1,6 +1,5 @@
 """Asks an agent, once for each spell of failure, what in the repo's code makes a check fail."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,7 +10,8 @@ from loop_engine.model.state import Seen
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources.dataset import report
 from loop_engine.sources.dataset.options import Options, shown
-from loop_engine.sources.proposals import already_listed, as_backlog_items
+from loop_engine.sources.files.subjects import blob_id, glob_for
+from loop_engine.sources.proposals import already_listed, as_backlog_items, why_no_backlog
 from loop_engine.sources.source import Ending, Proposal, Scene, Target
 
 _GOAL = "Checks of the data that this repo produces have begun to fail. Find the file, the cause and the fix of each."
@@ -37,9 +37,10 @@ def ask(
         key: each for key, each in failing.items() if key not in explained and each.reading.code not in _OWNERS_TO_MEND
     }
     results = report.section(str(scene.now.date()), (), list(new.values()), figures_only=False)
-    if options.path:  # the checkout would hold the private columns
-        repo = replace(repo, hide_paths=(*repo.hide_paths, "/" + re.sub(r"([\\*?\[\]])", r"\\\1", options.path)))
-    known = already_listed(target.read(options.backlog)) if new and job.writes_prs else ""
+    if options.path and new:  # the checkout would hold the private columns
+        repo = replace(repo, hide_paths=(*repo.hide_paths, *map(glob_for, _copies_of(options.path, target))))
+    proposes = job.writes_prs and not (new and why_no_backlog(target, options.backlog))
+    known = already_listed(target.read(options.backlog)) if new and proposes else ""
     task = Task(
         id=fingerprint(repo.key, "dataset", job.name),
         source="dataset",
@@ -55,16 +56,26 @@ def ask(
         why=f"{len(new)} data checks began to fail.",
         memo={
             "checks": list(new),
-            "backlog": options.backlog if job.writes_prs else None,
+            "backlog": options.backlog if proposes else None,
             "findings": findings and [findings.path, findings.text],
         },
     )
     if not new:
         proposal.effects += [effects.Unskip(task.id)] * (task.id in scene.control.state.skips)
-    elif not (findings or job.writes_prs):
-        proposal.remarks.append('No diagnosis was asked for: a public control repo cannot hold it. Set "writes_prs"')
+    elif not (findings or proposes):
+        proposal.remarks.append(
+            "No diagnosis was asked for: a public control repo cannot hold it. "
+            'Set "writes_prs", and a "backlog" that is a plain file'
+        )
     elif scene.is_on_offer(task):
         proposal.tasks.append(task)
+
+
+def _copies_of(path: str, target: Target) -> list[str]:
+    """GitHub reads through a link such as latest.db, so the data may lie under another name."""
+    data, entries = target.read(path), target.forge.mirror(target.repo).entries(target.facts.head)
+    oid = data and blob_id(data)
+    return [path, *(name for name, entry in entries.items() if entry.oid == oid)]
 
 
 def sequel(task: Task, result: Result, target: Target) -> Task | None:

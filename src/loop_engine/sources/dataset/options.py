@@ -1,5 +1,6 @@
 """What the owner declares. A key that is not known is an error here: a mistyped "private" or "where" must not pass."""
 
+import posixpath
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -35,6 +36,11 @@ class Options(Struct, frozen=True):
     findings: str | None = None
     diagnose: bool = False
     backlog: str = "docs/IMPROVEMENTS.md"
+
+    def __post_init__(self) -> None:
+        for name in ("path", "backlog"):  # git knows no ./data.csv
+            if given := getattr(self, name):
+                msgspec.structs.force_setattr(self, name, posixpath.normpath(given))
 
 
 class Check(Struct, frozen=True, kw_only=True):

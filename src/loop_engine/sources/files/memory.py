@@ -18,6 +18,7 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.state import Seen, State
 from loop_engine.model.task import fingerprint
 from loop_engine.sources.files.subjects import NOTHING, combined
+from loop_engine.sources.retrying import is_a_failure
 
 MOST_REVISIONS = 4
 
@@ -88,6 +89,12 @@ class Memory:
     def is_skipped(self, task: str) -> bool:
         """The state does not know yet of a skip that has just followed its file."""
         return task in self._skips and self._skips[task].revision == self._current[task]
+
+    def retry_failures(self, up_to: datetime) -> bool:
+        """Takes those that are so old off the skip list. True if there were any."""
+        old = [task for task, each in self._skips.items() if is_a_failure(each) and each.since <= up_to]
+        self._skips = {task: each for task, each in self._skips.items() if task not in old}
+        return bool(old)
 
     def updates(self) -> Iterator[Effect]:
         freed = self._stored_skips.keys() - self._skips.keys()

@@ -60,7 +60,7 @@ class Selection:
         for change in diff.changes:
             for mode, files in ((change.old_mode, diff.before), (change.new_mode, diff.after)):
                 if change.path in chosen and mode in _REGULAR:
-                    name, blob = self.name_of(change.path), _blob_id(files[change.path])
+                    name, blob = self.name_of(change.path), blob_id(files[change.path])
                     found[name] = combined(found[name], self._revision_of(change.path, blob))
         return dict(found)
 
@@ -77,5 +77,10 @@ class Selection:
         return fingerprint({"file": "", "folder": path.rpartition("/")[2], "repo": path}[self.per], blob)
 
 
-def _blob_id(content: bytes) -> str:
+def blob_id(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
+
+
+def glob_for(path: str) -> str:
+    # Outside brackets, a pattern loses the white space at its end.
+    return "/" + re.sub(r"\s$", r"[\g<0>]", re.sub(r"[\\*?\[\]]", r"\\\g<0>", path))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -12,7 +12,8 @@ from loop_engine.model.config import Globs, Job, Repo
 from loop_engine.model.paths import outside
 from loop_engine.model.task import Task, text_lines
 from loop_engine.sources.files.memory import Memory, Shelf
-from loop_engine.sources.files.subjects import Selection, Subject
+from loop_engine.sources.files.subjects import Selection, Subject, glob_for
+from loop_engine.sources.retrying import REST
 from loop_engine.sources.source import Proposal, Scene, Target
 
 OWN_FILES = "{file}"
@@ -39,6 +40,9 @@ def due(scene: Scene, target: Target, proposal: Proposal) -> Iterator[Task]:
     # A slip in the glob must not wipe the memory.
     present = {shelf.id_of(name) for name in set(map(selection.name_of, entries))}
     memory = Memory(shelf, scene.control.state, {key: each.revision for key, each in subjects.items()}, present)
+    if (days := job.options.get("max_age_days")) is not None:
+        # A file that is meant to come round again, such as a topic's brief, may never change.
+        proposal.ask_again |= memory.retry_failures(scene.now - max(timedelta(days=min(days, 36500)), REST))
     proposal.effects += memory.updates()
 
     tasks = (_task(job, target, shelf, selection, subject) for subject in subjects.values())
@@ -93,7 +97,7 @@ def _may_edit(job: Job) -> Globs:
 
 
 def _task(job: Job, target: Target, shelf: Shelf, selection: Selection, subject: Subject) -> Task:
-    own = selection.globs if selection.per == "repo" else tuple(map(_glob_for, subject.blobs))
+    own = selection.globs if selection.per == "repo" else tuple(map(glob_for, subject.blobs))
     return Task(
         id=shelf.id_of(subject.name),
         source=shelf.source,
@@ -119,8 +123,3 @@ def _goal(job: Job, selection: Selection, subject: Subject) -> str:
         lines.append(f"And {len(paths) - MOST_LISTED} more that match {', '.join(selection.globs)}")
     what = job.purpose or f"Do the work of the job {job.name} on {'this file' if len(paths) == 1 else 'these files'}."
     return "\n".join((*lines, "", what))
-
-
-def _glob_for(path: str) -> str:
-    # Outside brackets, a pattern loses the white space at its end.
-    return "/" + re.sub(r"\s$", r"[\g<0>]", re.sub(r"[\\*?\[\]]", r"\\\g<0>", path))

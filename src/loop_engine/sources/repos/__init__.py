@@ -91,6 +91,8 @@ def _offered(scene: Scene, target: Target, last: Seen | None, proposal: Proposal
         why = "the job's last change there is still open"
     elif (job.options.get("only_changed") or was_turned_down) and not _has_news(scene, target, last):
         why = "it has no new commit"
+    elif job.options.get("only_changed") and not scene.only and memory.keeps_failing(scene, repo, target.facts.head):
+        why = "the job has failed twice at its newest commit; --repo tries it again"
     else:
         proposal.effects += map(effects.Unskip, skips)
         return task

@@ -9,12 +9,14 @@ from datetime import UTC, datetime, timedelta
 from loop_engine.model.config import Registry, Repo
 from loop_engine.model.state import Seen
 from loop_engine.sources.repos.pages import lines_of
+from loop_engine.sources.retrying import REST
 from loop_engine.sources.source import Scene
 from loop_engine.store.files import Files
 from loop_engine.store.records import latest_records
 
 RECORDS_READ = 30
 MOST_OLD_REPORTS = 100
+TRIES_AT_A_COMMIT = 2
 _OLD_REPORT = re.compile(r"(?i)portfolio-(\d{4})-W(\d\d?)(?:-run(\d{1,3}))?\.md")
 _NAME = re.compile(r"[\w.-]+(?:/[\w.-]+)?")
 
@@ -73,6 +75,17 @@ def last_runs_repos(scene: Scene) -> set[str]:
             runs.append((name[:10], (repo.key,)))
     _, names = max(runs, key=lambda run: run[0], default=("", ()))
     return {repo.key for name in names for repo in registry.named(name)}
+
+
+def keeps_failing(scene: Scene, repo: Repo, commit: str) -> bool:
+    records = latest_records(scene.files, scene.now, limit=RECORDS_READ, job=scene.job.name)
+    failures = [
+        record.started
+        for record in records
+        for task in record.tasks
+        if (task.repo, task.evidence.base) == (repo.key, commit) and task.outcome in ("failed", "refused")
+    ]
+    return len(failures) >= TRIES_AT_A_COMMIT and scene.now - max(failures) < REST
 
 
 def earlier_work(scene: Scene, repo: Repo) -> list[str]:

@@ -12,7 +12,7 @@ from loop_engine.model.state import Change, Seen
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.model.telling import PROVISIONAL_TITLE, findings_list
 from loop_engine.sources.backlog.items import read_list
-from loop_engine.sources.proposals import already_listed
+from loop_engine.sources.proposals import already_listed, why_no_backlog
 from loop_engine.sources.repos import memory, reports, review
 from loop_engine.sources.repos.brief import Brief
 from loop_engine.sources.source import Scene, Target
@@ -72,7 +72,8 @@ def in_full(scene: Scene, target: Target, task: Task, brief: Brief) -> Task:
         task = _with_review(task, brief)
     if options.get("findings") == "backlog" and may_change(scene, target.repo):
         path, content = read_list(scene.job, target)
-        task, brief = _told(task, already_listed(content)), replace(brief, backlog=path)
+        if not why_no_backlog(target, path):  # or else they go to a report
+            task, brief = _told(task, already_listed(content)), replace(brief, backlog=path)
     if not inspects:
         task = _told(task, "\n".join(_done_before(scene, target)))
     if options.get("report") == "experiments" and task.lands != "report":

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date
+from pathlib import PurePosixPath
 
 from loop_engine.model.task import fingerprint
 from loop_engine.sources.vault import table
@@ -39,7 +40,7 @@ def written(scan: Scan, weeks: Sequence[Week], today: date) -> dict[str, Note]:
         blocks = {"work": week.work()} | ({"needs": week.needs()} if week.monday == today else {})
         if (path := note_of(scan, week.monday)) in scan.notes:
             new[path] = _renewed(scan.notes[path], blocks)
-        elif path not in scan.paths:
+        elif _may_write(scan, path):
             head = _blank(_title(scan, week.monday), week.monday, scan.layout.journal_type, scan.layout.words.summary)
             new[path] = Note(head.text + "".join(f"\n{_sealed(name, text)}\n" for name, text in blocks.items()))
     new |= _filed(scan.with_notes(new), today)
@@ -48,7 +49,8 @@ def written(scan: Scan, weeks: Sequence[Week], today: date) -> dict[str, Note]:
 
 
 def _may_write(scan: Scan, path: str) -> bool:
-    is_free = path in scan.notes or path not in scan.paths
+    # A link or a submodule may stand where its folder would be.
+    is_free = path in scan.notes or scan.paths.isdisjoint((path, *map(str, PurePosixPath(path).parents)))
     return is_free and scan.layout.is_note(path) and not scan.layout.is_exempt(path)
 
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from loop_engine.checks.diff import TreeFiles
@@ -16,6 +16,7 @@ from loop_engine.sources.vault.notes import Note, key_of
 
 _ATTACHMENT = re.compile(r"\.(?:avif|base|bmp|canvas|csv|flac|gif|jpe?g|m4a|mov|mp[34]|ogg|pdf|png|svg|wav|web[mp])$")
 _SYMLINK = "120000"
+_NO_TEXT = re.compile(r"\0|\Aversion https://git-lfs")  # git-crypt's files have a NUL, as has any other binary
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Scan:
     layout: Layout
     paths: frozenset[str]  # all that a link can lead to
     notes: Mapping[str, Note] = field(repr=False)
+    sealed: frozenset[str] = frozenset()  # notes whose text is not in git, which any edit would destroy
 
     @classmethod
     def of(cls, layout: Layout, files: Mapping[str, bytes]) -> "Scan":
@@ -30,10 +32,12 @@ class Scan:
         if isinstance(files, TreeFiles):
             notes = [path for path in notes if files.entries[path].mode != _SYMLINK]
             files.load(notes)
-        return cls(layout, frozenset(filter(layout.has, files)), {path: Note.of(files[path]) for path in notes})
+        read = {path: Note.of(files[path]) for path in notes}
+        plain = {path: note for path, note in read.items() if not _NO_TEXT.search(note.text)}
+        return cls(layout, frozenset(filter(layout.has, files)), plain, frozenset(read.keys() - plain.keys()))
 
     def with_notes(self, notes: Mapping[str, Note]) -> "Scan":
-        return Scan(self.layout, self.paths.union(notes), {**self.notes, **notes}) if notes else self
+        return replace(self, paths=self.paths.union(notes), notes={**self.notes, **notes}) if notes else self
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

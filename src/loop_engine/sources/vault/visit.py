@@ -15,7 +15,8 @@ from loop_engine.git import Git
 from loop_engine.model import effects
 from loop_engine.model.effects import Effect
 from loop_engine.model.state import Change, Need, Seen
-from loop_engine.model.task import Edit, Task, fingerprint
+from loop_engine.model.task import OWN_COMMIT, Edit, Task, fingerprint
+from loop_engine.sources.retrying import REST
 from loop_engine.sources.source import Proposal, Scene, Target
 from loop_engine.sources.vault import filing, journal, review
 from loop_engine.sources.vault.layout import Layout
@@ -26,7 +27,6 @@ SOURCE = "vault"
 OLD_BRANCH = "claude/loop-vault-"
 WEEK = timedelta(weeks=1)
 WEEKS_MADE_UP = 12
-RETRY_AFTER = timedelta(weeks=4)
 
 
 @dataclass
@@ -56,12 +56,14 @@ class Visit:
             return self._offer(self._merging())
         if self._was_closed_this_week():
             return self._remark("this week's change was closed, so the next one comes next week")
-        if self._waits_for_old_change() or self._lacks_index():
+        if self._waits_for_old_change() or self._is_sealed() or self._lacks_index():
             return None
         if change:
             text = review.account(self._counts_before, self._scan, self._files_changed)
             self.proposal.effects.append(review.comment(self.target.repo, change, text))
-        tasks = (task for make in (self._writing, self._filing, self._mapping) if (task := make()))
+        # Plan asks twice. A run that ended in between changes the journal, and must not cost the agent its turn.
+        made = (make() for make in (self._writing, self._filing, self._mapping))
+        tasks = (task for task in made if task and not (task.writes and self._has_written()))
         return self._offer(next(filter(self.scene.is_on_offer, tasks), None))
 
     def _offer(self, task: Task | None) -> None:
@@ -75,6 +77,11 @@ class Visit:
             self._remark("nothing changed")
         if scan.untyped or scan.orphans:
             self._remark(f"left to the owner: {len(scan.untyped)} untyped, {len(scan.orphans)} in no hub")
+
+    def _has_written(self) -> bool:
+        """Whether the head is this run's journal. Its only other commit in plan is a merge."""
+        parents, _, message = self._git.text("log", "-1", "--format=%P%n%B", self._head).partition("\n")
+        return " " not in parents and f"{OWN_COMMIT}{self.scene.run}" in message.splitlines()
 
     def _remark(self, text: str) -> None:
         self.proposal.remarks.append(f"{self.target.repo.full_name}: {text}")
@@ -102,7 +109,7 @@ class Visit:
 
     def _retrying(self) -> Iterator[Effect]:
         for task, entry in self._state.skips.items():
-            is_due = entry.code != "skipped-by-owner" and self.scene.now - entry.since >= RETRY_AFTER
+            is_due = entry.code != "skipped-by-owner" and self.scene.now - entry.since >= REST
             if (entry.repo, entry.source) == (self._key, SOURCE) and is_due:
                 self.proposal.ask_again = True
                 yield effects.Unskip(task)
@@ -124,6 +131,14 @@ class Visit:
             self._remark("nothing is added until version 2's PR is merged or closed")
         self._raise_if(bool(old), "old", "Version 2's vault PR is open, and the job waits. Merge or close it.", old)
         return bool(old)
+
+    def _is_sealed(self) -> bool:
+        """A journal would lie in the clear among them."""
+        if is_sealed := len(self._scan.sealed) > len(self._scan.notes):
+            self._remark("most of its notes cannot be read")
+        text = f'Most of its notes are encrypted or in Git LFS. Take it out of the "repos" of {self.scene.job.name}.'
+        self._raise_if(is_sealed, "sealed", text)
+        return is_sealed
 
     def _lacks_index(self) -> bool:
         named = self.scene.job.options.get("index")
@@ -181,10 +196,13 @@ class Visit:
         notes = journal.written(scan, weeks, self._monday)
         after = scan.with_notes(notes)
         text = (
-            "The journal cannot be linked. Close any open code block or comment in the index and the journal's hub, "
-            'and keep both out of "ignore", "templates" and "hide_paths".'
+            "The journal cannot be written or linked. Close any open code block or comment in the index and the "
+            'journal\'s hub, keep both out of "ignore", "templates" and "hide_paths", and make "journal_folder" a '
+            "plain folder."
         )
-        self._raise_if(is_worse := after.is_worse_than(scan), "journal", text)
+        is_worse = after.is_worse_than(scan)
+        is_lost = any(week.runs and journal.note_of(scan, week.monday) not in after.paths for week in weeks)
+        self._raise_if(is_worse or is_lost, "journal", text)
         if not notes:
             written = max(filter(self._has_note, owed), default=newest).isoformat()
             if not mark or mark.revision != written:
