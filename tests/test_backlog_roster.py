@@ -166,3 +166,9 @@ def test_heartbeat_alone_finds_out_that_a_red_baseline_was_mended(fleet):
     shop.commit({"value.txt": "old\n"})
     later = [outcomes(fleet.run(job="heartbeat", now=f"2026-10-0{day}T06:50Z")) for day in (2, 8)]
     assert (later, fleet.needs) == ([[], [("shop", "merged")]], [])
+
+
+def test_a_job_that_does_not_build_only_refills(fleet):
+    fleet.add_repo()
+    add_shipped(fleet, "polish", inspecting(), steps=["inspect"])
+    assert [task["title"] for task in fleet.run()["tasks"]] == [f"Refill {BACKLOG}"]

@@ -55,6 +55,9 @@ def _walk(scene: Scene, repos: Sequence[Repo], proposal: Proposal) -> bool:
 
 def _tasks_in(scene: Scene, target: Target, most: int, proposal: Proposal) -> list[Task]:
     job, repo = scene.job, target.repo
+    if "build" not in job.steps:  # nothing would be ticked, so the same item would be paid for on every run
+        proposal.remarks.append(f'{job.name} takes no item, since its "steps" lack "build"')
+        most = 0
     if "issues" in job.options:
         tasks = issues.offered(scene, target, proposal)[:most]
     else:

@@ -46,10 +46,8 @@ def offered(scene: Scene, target: Target, path: str, content: bytes | None, prop
 
 
 def count_skipped(scene: Scene, target: Target, path: str, items: list[Item]) -> int:
-    tasks, skips = (
-        (_task(scene, target, path, item, items) for item in items if not item.done),
-        scene.control.state.skips,
-    )
+    skips = scene.control.state.skips
+    tasks = (task for item, task in as_tasks(scene, target, path, items).items() if not item.done)
     return sum(task.id in skips and skips[task.id].revision == task.revision for task in tasks)
 
 
