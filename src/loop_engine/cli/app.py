@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from loop_engine import __version__
-from loop_engine.cli import alerts, controls, dashboard, files, gate, phases, running, setup, ticking, views
+from loop_engine.cli import alerts, controls, dashboard, files, gate, phases, running, setup, skills, ticking, views
 from loop_engine.cli.options import Globals, time_option
 from loop_engine.errors import CannotStartError
 from loop_engine.run.clock import Clock
@@ -39,6 +39,7 @@ for command in (
     files.commit_state,
 ):
     app.command()(command)
+app.add_typer(skills.skills, name="skills")
 app.add_typer(phases.phase, name="phase", hidden=True)
 
 

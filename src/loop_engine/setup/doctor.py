@@ -30,8 +30,9 @@ from loop_engine.setup.credentials import agent_secrets, how_to_get, signs_in
 from loop_engine.setup.finding import Finding, Level, guarded
 from loop_engine.setup.hosted import DISABLED_BY_GITHUB, HostedRepo, hosted_name, owner_token
 from loop_engine.setup.rules import read_rules
+from loop_engine.setup.skills.health import check_skills
 from loop_engine.setup.targets import Target
-from loop_engine.store.files import DiskFiles
+from loop_engine.store.files import SCHEMA_OF, DiskFiles
 from loop_engine.store.loading import inspect
 
 SHORTEST_HANDOFF_KEY = 32
@@ -39,6 +40,10 @@ PATIENCE_SECONDS = 60
 
 
 def examine(folder: Path, now: datetime, env: Mapping[str, str]) -> list[Finding]:
+    skills = list(check_skills(folder, env))
+    if skills and not any(os.path.lexists(folder / name) for name in SCHEMA_OF):
+        fix = "To check a control repo too, name it with -C."
+        return [Finding("files", "warning", "This is no control folder, so only skills were checked.", fix), *skills]
     findings = [
         Finding("files", "problem" if each.level == "error" else "warning", text, each.fix)
         for each in validate(folder, now)
@@ -47,7 +52,7 @@ def examine(folder: Path, now: datetime, env: Mapping[str, str]) -> list[Finding
     if control := inspect(DiskFiles(folder)).control:
         with tempfile.TemporaryDirectory(prefix="loops-doctor-") as scratch:
             findings += _Doctor(folder, control, env, Git.scratch(Path(scratch, "probe"))).check(now)
-    return findings
+    return findings + skills
 
 
 @dataclass(frozen=True)
