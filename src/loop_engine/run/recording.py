@@ -54,9 +54,10 @@ def end_run(
 
 
 def _link(run: Run) -> str:
+    if run.claim.run_url:
+        return run.claim.run_url
     path, home = record_path(run.claim.run), run.session.home
-    on_github = home and f"{home.api.host.server}/{home.name}/blob/{run.session.store.branch}/{path}"
-    return run.claim.run_url or on_github or path
+    return f"{home.api.host.server}/{home.name}/blob/{run.session.store.branch}/{path}" if home else path
 
 
 def _charge(state: State, record: Record, today: date) -> None:
