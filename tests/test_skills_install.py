@@ -145,9 +145,21 @@ def test_no_symlink_is_followed_out(tmp_path, project, level, into):
     assert tree(tmp_path / into) == outside
 
 
-def test_two_skill_folders_may_be_one_by_a_link(project):
+@pytest.mark.parametrize(("link", "to"), [(".claude/skills", "../docs"), (".claude/skills/loop-build", "../../docs")])
+def test_a_link_does_not_let_a_receipt_reach_the_rest_of_the_project(project, link, to):
+    install(project)
+    (project / link).rename(project / "docs")
+    (project / link).symlink_to(to)
+    before = tree(project / "docs")
+    assert "symlink" in rollback(project).kept[0].reason
+    assert tree(project / "docs") == before
+
+
+@pytest.mark.parametrize(("link", "to"), [(".claude", ".agents"), (".claude/skills", "../.agents/skills")])
+def test_two_skill_folders_may_be_one_by_a_link(project, link, to):
     (project / ".agents/skills").mkdir(parents=True)
-    (project / ".claude").symlink_to(".agents")
+    (project / link).parent.mkdir(exist_ok=True)
+    (project / link).symlink_to(to)
     before = tree(project)
     install(project)
     install(project, NEW, [".agents/skills/loop-build/SKILL.md"], "opencode")

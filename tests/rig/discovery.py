@@ -74,12 +74,12 @@ def places(scratch):
     return project, home
 
 
-def sent_to_model(harness, project, home, prompt="Say hello.", trusted=True):
+def sent_to_model(harness, project, home, prompt="Say hello."):
     cli = CLIS[harness]
     launch = cli.launch(Call(Agent(harness, harness), "", cli.default_model, URL, "dummy", str(home), 0))
     env = {name: value for name, value in launch.env.items() if name not in SWITCHES_OFF}
     env |= {"HOME": str(home), "PWD": str(project), "PATH": f"{TOOLS / 'node_modules/.bin'}:{os.defpath}"}
-    trust = json.dumps({str(project): "TRUST_FOLDER" if trusted else "DO_NOT_TRUST"})
+    trust = json.dumps({str(project): "TRUST_FOLDER"})
     files = {**launch.home_files, ".gemini/trustedFolders.json": trust, ".qwen/trustedFolders.json": trust}
     args = [arg.format(model=cli.default_model) for arg in ARGS[harness]]
     order = json.dumps([[str(require(cli.program)), *args, prompt], env, files])

@@ -28,6 +28,7 @@ for command in (
     alerts.test_alert,
     running.run,
     ticking.tick,
+    ticking.service,
     gate.gate,
     controls.stop,
     controls.resume,

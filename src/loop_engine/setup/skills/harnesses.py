@@ -13,15 +13,14 @@ class Harness:
     call: str
     also_reads: tuple[str, ...] = ()
     also_in_home: tuple[str, ...] = ()
-    caveat: str = ""
 
     def reads(self, in_home: bool) -> tuple[str, ...]:
         return (self.folder, *self.also_reads, *(self.also_in_home if in_home else ()))
 
     def usage(self, skills: list[str]) -> str:
         call = self.call.format(skill="loop-build" if "loop-build" in skills else skills[0])
-        lines = (f"Start a new session of {self.title}, and type, for example:", f"  {call} fix the failing test")
-        return "\n".join(filter(None, (*lines, f"The skills: {', '.join(skills)}.", self.caveat)))
+        start = f"Start a new session of {self.title}, and type, for example:"
+        return f"{start}\n  {call} fix the failing test\nThe skills: {', '.join(skills)}."
 
 
 HARNESSES = {
@@ -30,12 +29,6 @@ HARNESSES = {
     "kimi": Harness("Kimi Code", AGENTS, _BY_NAME, (".kimi-code/skills",)),
     "opencode": Harness("OpenCode", AGENTS, _BY_NAME, (CLAUDE, ".opencode/skills"), (".config/opencode/skills",)),
     "deepseek": Harness("DeepSeek Harness", AGENTS, "/{skill}", (".dsh/skills",)),
-    "gemini": Harness(
-        "Gemini CLI",
-        AGENTS,
-        _BY_NAME,
-        (".gemini/skills",),
-        caveat="It reads a project's skills once you trust the folder.",
-    ),
+    "gemini": Harness("Gemini CLI", AGENTS, _BY_NAME, (".gemini/skills",)),
     "qwen": Harness("Qwen Code", AGENTS, "/{skill}", (".qwen/skills",)),
 }

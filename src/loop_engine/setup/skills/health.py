@@ -22,7 +22,7 @@ def check_skills(folder: Path, env: Mapping[str, str]) -> Iterator[Finding]:
     upwards = [here, *here.parents]
     top = next((index for index, each in enumerate(upwards) if os.path.lexists(each / ".git")), 0)
     home = Path(env["HOME"]).resolve() if env.get("HOME") else None
-    roots = dict.fromkeys(upwards[:top + 1], False) | ({home: True} if home else {})  # true of the home
+    roots = dict.fromkeys(upwards[: top + 1], False) | ({home: True} if home else {})  # true of the home
     for root in roots:
         if os.path.lexists(root / RECEIPT):
             yield from guarded("skills", _check(Target(root), roots))

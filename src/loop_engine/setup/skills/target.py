@@ -22,6 +22,14 @@ def folders_above(path: str) -> list[str]:
     return [str(folder) for folder in reversed(PurePosixPath(path).parents[:-1])]
 
 
+def _holds_skills(link: str, real: Path) -> bool:
+    """Or a stranger's link and receipt together could reach any file of the project."""
+    if link.startswith(STORE) or ".git" in map(str.lower, real.parts):
+        return False
+    depth = link.count("/")  # 1 for the skills folder itself
+    return depth == 0 or real.parts[-depth:][:1] == ("skills",)
+
+
 @dataclass(frozen=True)
 class Target:
     root: Path
@@ -51,8 +59,8 @@ class Target:
                 real = Path(os.path.realpath(place))
                 if not real.is_relative_to(self.root):
                     raise BlockedError(f"{folder} is a symlink that leads out of the target")
-                if folder.startswith(STORE) or ".git" in str(real.relative_to(self.root)).lower().split("/"):
-                    raise BlockedError(f"{folder} is a symlink")
+                if not _holds_skills(folder, real.relative_to(self.root)):
+                    raise BlockedError(f"{folder} is a symlink to something other than skills")
             if os.path.lexists(place) and not os.path.isdir(place):
                 raise BlockedError(f"{folder} is not a folder")
         if (self.root / path).is_symlink():
