@@ -10,6 +10,7 @@ from loop_engine.gate.facts import Facts
 from loop_engine.model.diff import Diff
 from loop_engine.model.paths import inside, outside
 from loop_engine.model.reason import Reason
+from loop_engine.model.skill import OWN_FOLDER, BadSkillError, parse_skill, plain_text
 
 # Whoever edits these steers the next review, or the next agent.
 ALWAYS_PROTECTED = (
@@ -25,6 +26,7 @@ ALWAYS_PROTECTED = (
         ".cursorrules",
     ),
     *(".agents/", ".claude/", ".codex/", ".cursor/", ".gemini/", ".opencode/", ".qwen/", ".mcp.json", "opencode.json"),
+    f"/{OWN_FOLDER}/",
 )
 _LOCK_FILE = re.compile(r"(.*/)?([^/]*\.lock|[^/]*-lock\.(json|yaml)|npm-shrinkwrap\.json|go\.sum)")
 _SPECIAL_MODES = {"120000": "symlink", "160000": "submodule"}
@@ -58,6 +60,16 @@ def reserved_paths(facts: Facts) -> Iterator[Reason]:
         yield Reason("hold-path", f"{path} is in hold_paths.", path)
     for path in outside(paths, policy.allow):
         yield Reason("path-not-allowed", f"{path} is outside allow_paths.", path)
+    yield from invalid_skills(facts.diff)
+
+
+def invalid_skills(diff: Diff) -> Iterator[Reason]:
+    for path in inside(diff.paths, (f"/{OWN_FOLDER}/*/SKILL.md",)):
+        try:
+            if path in diff.after:
+                parse_skill(PurePosixPath(path).parent.name, plain_text(diff.after[path]))
+        except BadSkillError as error:
+            yield Reason("invalid-skill", f"{path} {error}.", path)
 
 
 def weakened_checks(facts: Facts) -> Iterator[Reason]:

@@ -32,6 +32,27 @@ class TaskEvidence:
 
 
 @dataclass(frozen=True)
+class PassedOver:
+    code: Literal["malformed", "failed-last-use"]
+    file: str
+    text: str
+    digest: str | None = None
+
+
+@dataclass(frozen=True)
+class SkillUse:
+    """The skill that one step of a task was given, and why."""
+
+    step: str
+    reason: Literal["bundled", "pinned", "declared"]
+    title: str  # its name, which is a target's free text
+    file: str | None = None
+    digest: str | None = None  # of a specialist's text
+    passed_over: tuple[PassedOver, ...] = ()
+    failed: bool | None = None  # None: it was not put to the test
+
+
+@dataclass(frozen=True)
 class TaskRecord:
     id: str
     repo: str
@@ -44,6 +65,7 @@ class TaskRecord:
     usage: Usage = Usage()
     text: str = ""
     seconds: float = 0  # of its work
+    skills: tuple[SkillUse, ...] = ()
 
 
 @dataclass(frozen=True)

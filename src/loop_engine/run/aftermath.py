@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import fields, replace
 from datetime import datetime
 
+from loop_engine.agents.cli import UNAVAILABLE
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
@@ -15,6 +16,7 @@ from loop_engine.model.state import Event, Need, Skipped
 from loop_engine.model.task import Task
 from loop_engine.run.claim import Run
 from loop_engine.run.recording import NOBODYS_FAULT
+from loop_engine.run.specialists import noted
 from loop_engine.run.wording import title_of
 
 _TEST = rb"\s*(?:(?:async )?def test|func Test|(?:it|test)\s*[('\"]|#\[(?:\w+::)?test\]|@Test\b)"
@@ -46,7 +48,21 @@ def record_of(task: Task, result: Result, patch: bytes, fate: Fate, landed: Even
         usage=result.usage,
         text=result.text[-4000:],
         seconds=result.seconds,
+        skills=tuple(replace(use, failed=has_failed(use.step, result, fate)) for use in noted(task)),
     )
+
+
+def has_failed(step: str, result: Result, fate: Fate) -> bool | None:
+    """Whether the step's own work fell short. None if it had no fair try."""
+    own = (each for each in result.attempts if each.step == step)
+    tries = [each for each in own if not (each.failure and each.failure.code in UNAVAILABLE)]
+    if not tries or result.outcome not in ("done", "failed"):
+        return None
+    # A rejection counts against the builder. The judge has done its job.
+    refused = fate[0] == "refused" and not any(reason.code in ("closed", "requeued") for reason in fate[1])
+    if step == "build" and (refused or (result.judgement and not result.judgement.passed)):
+        return True
+    return tries[-1].failure is not None and tries[-1].judgement is None
 
 
 def skipping(task: Task, reason: Reason, now: datetime) -> Effect:

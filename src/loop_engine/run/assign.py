@@ -16,6 +16,7 @@ from loop_engine.run.claim import Run
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.instructions import instructions_for
 from loop_engine.run.session import Session
+from loop_engine.run.specialists import choose, noting, skills_in, uses_in
 from loop_engine.store.records import latest_records
 from loop_engine.views.lessons import RECORDS_READ, lessons_for
 
@@ -33,12 +34,16 @@ def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
         agents = (Agent("command", "command", command=("sh", "-c", task.command)),) if task.command else agents
         # Each try of each step, a second chance for an answer, and each fallback.
         calls = (job.limits.attempts + 1) * len(steps) + len(agents) + len(panel)
+        targets, history = targets_skills(run.session, task), uses_in(task.repo.key, records)
+        chosen = {step: choose(step, job, files, targets, history) for step in steps}
+        # The task's own command follows no skill.
+        uses = [choice.use for step, choice in chosen.items() if step == "judge" or not task.command]
         return Assignment(
-            task=replace(task, checks=(*task.checks, *job.verify)),
+            task=noting(replace(task, checks=(*task.checks, *job.verify)), uses),
             agents=agents,
             judges=panel,
             budget=share_of(job, len(tasks), calls, settings.limits.day.usd),
-            instructions={step: instructions_for(job, files, step) for step in steps},
+            instructions={step: instructions_for(job, files, step, chosen[step].body) for step in steps},
             attempts=job.limits.attempts,
             allow_paths=policy_for(run.control, job.name, task.repo, run.now).allow_for(task),
             allow_hosts=(*settings.allow_hosts, *job.allow_hosts, *task.repo.allow_hosts),
@@ -48,7 +53,22 @@ def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
             secret=run.session.keeps_secret(task.repo),
         )
 
-    return tuple(map(assignment, tasks))
+    assigned = []
+    for task in tasks:
+        try:
+            assigned.append(assignment(task))
+        except (ForgeError, GitError) as error:
+            run.fail(task.repo, error)
+    return tuple(assigned)
+
+
+def targets_skills(session: Session, task: Task) -> dict[str, str]:
+    """Never those of an open change, which could then write the instructions of its own judge."""
+    if task.base is None:
+        return {}
+    forge = session.forge(task.repo)
+    commit = task.rules_from or (forge.facts(task.repo).head if task.lands == "existing-change" else task.base)
+    return skills_in(forge.mirror(task.repo), commit, task.repo.hide_paths)
 
 
 def pack_all(run: Run, assignments: Sequence[Assignment], handoff: Handoff) -> tuple[Assignment, ...]:

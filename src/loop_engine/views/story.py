@@ -8,6 +8,7 @@ from loop_engine.model.result import builds, first_failure
 from loop_engine.model.state import Need
 
 _OUTCOMES = {"failed": "dropped", "blocked": "not started", "open": "open, for you to merge"}
+_WHY_THAT_SKILL = {"pinned": "the job pins it", "declared": "the repo declares it", "bundled": "the bundled one"}
 
 
 def closing_line(record: Record) -> str:
@@ -37,9 +38,20 @@ def need_line(need: Need) -> str:
     return f"needs you: {where}"
 
 
+def _skills(task: TaskRecord) -> Iterator[str]:
+    """Nothing when every step had the bundled skill as a matter of course."""
+    for use in task.skills:
+        for each in use.passed_over:
+            yield f"passed over {each.file or 'a skill'}: {each.code}. {each.text}".strip()
+        if use.reason != "bundled" or use.passed_over:
+            named = f" {use.title}" if use.title else ""
+            yield f"{use.step} skill:{named} ({_WHY_THAT_SKILL[use.reason]})"
+
+
 def _task(task: TaskRecord) -> Iterator[str]:
     yield f"{task.repo}: {_OUTCOMES.get(task.outcome, task.outcome)}: {task.title}"
     yield from (f"    {reason.code}: {reason.text}" for reason in task.reasons)
+    yield from (f"    {line}" for line in dict.fromkeys(_skills(task)))
     evidence = task.evidence
     notes = dict.fromkeys(note for attempt in evidence.attempts for note in attempt.notes)
     yield from (f"    {note.code}: {note.text}" for note in notes)
