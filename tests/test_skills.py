@@ -216,7 +216,7 @@ def test_a_pin_that_names_nothing_is_an_error_and_calls_no_agent(fleet):
     shop = fleet.add_repo()
     fleet.add_job(GOOD_EDIT, skills={"build": "hous"})
     record = fleet.run(expect=1)
-    assert 'acme/shop: polish pins the skill "hous" for build' in record["errors"][0]
+    assert 'acme/shop: polish pins the skill "hous" for build' in " ".join(record["errors"])
     assert (record["usage"]["agent_calls"], shop.branches, fleet.state.get("skips", {})) == (0, [], {})
 
 

@@ -16,7 +16,7 @@ from loop_engine.run.claim import Run
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.instructions import instructions_for
 from loop_engine.run.session import Session
-from loop_engine.run.specialists import choose, noting, skills_in, uses_in
+from loop_engine.run.specialists import NoSuchSkillError, choose, noting, skills_in, uses_in
 from loop_engine.store.records import latest_records
 from loop_engine.views.lessons import RECORDS_READ, lessons_for
 
@@ -53,12 +53,15 @@ def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
             secret=run.session.keeps_secret(task.repo),
         )
 
-    assigned = []
+    assigned, lacks_a_skill = [], False
     for task in tasks:
         try:
             assigned.append(assignment(task))
         except (ForgeError, GitError) as error:
             run.fail(task.repo, error)
+            lacks_a_skill |= isinstance(error, NoSuchSkillError)
+    if lacks_a_skill and not assigned:
+        raise ForgeError("No task was started, for want of a pinned skill.")
     return tuple(assigned)
 
 

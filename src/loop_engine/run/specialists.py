@@ -22,6 +22,10 @@ _SKILL_FILE = re.compile(r"[^/]+/skills/[^/]+/SKILL\.md")
 _MEMO = "skills"
 
 
+class NoSuchSkillError(ForgeError):
+    """Another target may have it."""
+
+
 @dataclass(frozen=True)
 class Choice:
     use: SkillUse
@@ -85,7 +89,7 @@ def _pinned(job: Job, step: str, files: Files, targets: Mapping[str, str]) -> di
         return {f"{OWN_FOLDER}/{name}/SKILL.md": text}
     for path in (path for path in targets if _folder(path) == name):
         return {path: targets[path]}
-    raise ForgeError(
+    raise NoSuchSkillError(
         f'{job.name} pins the skill "{name}" for {step}, but {name}/SKILL.md is neither in the control repo\'s '
         f"{OWN_FOLDER} nor, unhidden, in this repo's {' or '.join(TARGET_FOLDERS)}. "
         'Commit it to one of them, or correct "skills" in schedule.json.'
