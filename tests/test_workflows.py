@@ -5,6 +5,7 @@ import json
 from loop_engine.model.pins import PINS
 from rig.act import run_workflow
 from rig.fleet import BACKLOG, GOOD_EDIT, Repo, git, index_settings, write_files
+from rig.missions import add_mission, paper
 from rig.tools import ROOT, TOOLS
 
 POLISH = "loop-polish.yml"
@@ -267,3 +268,13 @@ def test_work_fails_closed_where_no_sandbox_can_start(fleet, hub):
     outcome = control.run(path=[fleet.root / "bin"])
     assert [need["code"] for need in control.records[0]["needs_you"]] == ["no-sandbox"], outcome.log
     assert ((fleet.root / "ran").exists(), shop.pulls) == (False, {})
+
+
+def test_a_missions_button_takes_a_goal_and_publish_starts_the_next_run(fleet, hub, bwrap):
+    shop = fleet.add_hosted()
+    add_mission(fleet)
+    control = Control(fleet)
+    outcome = control.run("loop-mission.yml", inputs={"repo": "acme/shop", "goal": "Greet $(id) `id`", "way": "auto"})
+    assert results(outcome) == ran("plan", "work", "publish"), outcome.log
+    assert "Greet $(id) `id`" in paper(shop, "goal.md")
+    assert (control.repo.runs[-1].workflow, control.repo.runs[-1].inputs) == ("loop-mission.yml", {"catch_up": "true"})

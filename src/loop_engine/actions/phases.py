@@ -16,6 +16,7 @@ from loop_engine.model.reason import Reason
 from loop_engine.model.record import Record
 from loop_engine.model.result import Result
 from loop_engine.model.slots import why_paused
+from loop_engine.model.wishes import Wishes
 from loop_engine.run import jobs
 from loop_engine.run.claim import BusyError, Run, start_run, take_over
 from loop_engine.run.clock import Clock
@@ -37,14 +38,16 @@ class NothingToDoError(LoopError):
     exit_code = 0
 
 
-def plan_phase(session: Session, name: str, repo: str | None, handoff: Handoff) -> Record | Plan | jobs.DryRun:
+def plan_phase(
+    session: Session, name: str, repo: str | None, handoff: Handoff, wishes: Wishes = Wishes()
+) -> Record | Plan | jobs.DryRun:
     this, control = runner.ActionsRun.this(), jobs.read_control(session)
     _require_set_up(control)
     if name == REHEARSAL:
         return _announce(plan_rehearsal(session, control, handoff))
-    job, only = jobs.choose(control, name, repo)
+    job, only = jobs.choose(control, name, repo, wishes)
     if session.dry:
-        return jobs.dry_run(session, job, control, only)
+        return jobs.dry_run(session, job, control, only, wishes)
     if why := why_paused(job, control.state.job(job.name), session.clock.now()):
         raise NothingToDoError(f"{job.name} does not run: {why}.")
     if not this.is_scheduled and this.attempt != "1" and _has_succeeded(session, job, this.url):
@@ -53,7 +56,7 @@ def plan_phase(session: Session, name: str, repo: str | None, handoff: Handoff) 
     earlier = control.state.job(job.name).claim
     jobs.recover(session, control, ended=earlier.run if earlier and earlier.holder.startswith("actions-") else None)
     try:
-        run = start_run(session, job, scheduled=this.is_scheduled)
+        run = start_run(session, job, scheduled=this.is_scheduled, wishes=wishes)
     except BusyError as error:
         raise NothingToDoError(str(error)) from None
     if run is None:

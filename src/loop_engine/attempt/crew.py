@@ -9,11 +9,12 @@ from typing import Any, Literal, TypeVar
 from loop_engine.agents import calling
 from loop_engine.agents.cli import UNAVAILABLE, Answer
 from loop_engine.attempt.answers import BadAnswerError
+from loop_engine.attempt.attendant import Attendant, StoppedError
 from loop_engine.attempt.site import Site
 from loop_engine.checks.checkout import Checkout
 from loop_engine.model.budget import UNIT_NAMES
 from loop_engine.model.reason import Reason
-from loop_engine.model.result import Attempt, Step, spend_of
+from loop_engine.model.result import WRITING_STEPS, Attempt, Step, spend_of
 from loop_engine.model.task import Agent
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 TRIES_FOR_AN_ANSWER = 2
+CALLS_A_REVISION = 2  # a build and its judge
 HALTED = Reason("halted", "The owner stopped it.")
 _WINDOW_CLOSED = Reason("outside-window", 'The hours in "window" ended before its work was done.')
 
@@ -32,10 +34,13 @@ class StopError(Exception):
 
 
 class Crew:
-    def __init__(self, site: Site, resting: Mapping[str, Reason], window_seconds: float) -> None:
+    def __init__(
+        self, site: Site, resting: Mapping[str, Reason], window_seconds: float, attendant: Attendant | None = None
+    ) -> None:
         """`resting` has the accounts whose quota an earlier task of this run found used up."""
         self._site, self._bench, self._budget = site, site.bench, site.assignment.budget
         self._window_closes = time.monotonic() + window_seconds
+        self._attendant, self.seconds_waited = attendant, 0.0
         self.attempts: list[Attempt] = []
         self._out = {
             agent: reason
@@ -64,12 +69,12 @@ class Crew:
             prompt,
             checkout.room,
             seconds=min(self._bench.seconds_left, window),
-            read_only=step != "build",
+            read_only=step not in WRITING_STEPS,
             usd_left=limit and limit - spend_of(self.attempts, 0).usd,
             hosts=(*self._site.assignment.allow_hosts, *sorted(self._site.hosts)),
             # A change must not supply its judge's tools or modules.
             env={**self._site.recipe.env, **({"PYTHONSAFEPATH": "1"} if step == "judge" else {})},
-            bins=self._site.recipe.bins if step == "build" else (),
+            bins=self._site.recipe.bins if step in WRITING_STEPS else (),
         )
         answer = calling.call(agent, request, self._bench.sandbox)
         failure, notes = answer.failure, tuple(_notes(answer))
@@ -104,6 +109,22 @@ class Crew:
                 raise StopError("failed", failure)
             complaint = "" if answer.failure else f"\n# Your last answer\n\n{failure.text}\n"
             chain = sorted(chain, key=lambda other: other == agent)
+
+    def revision_of(self, step: Step, shown: Callable[[], str]) -> str | None:
+        """What the owner, if there is one at the terminal, wants done differently. Waiting costs no minutes."""
+        if self._attendant is None:
+            return None
+        asked = time.monotonic()
+        try:
+            words = self._attendant(f"{self._bench.label}: {step}", shown())
+        except StoppedError:
+            raise StopError("deferred", HALTED) from None
+        finally:
+            self.seconds_waited += (waited := time.monotonic() - asked)
+            self._bench.deadline += waited
+        if words and self._budget.calls:
+            self._budget = replace(self._budget, calls=self._budget.calls + CALLS_A_REVISION)
+        return words
 
     def conclude(self, **found: Any) -> Attempt:
         """Add to the last call what came of it."""

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from loop_engine.attempt.answers import answered, clipped, typed
 from loop_engine.attempt.crew import Crew
-from loop_engine.attempt.prompt import prompt_for
+from loop_engine.attempt.prompt import REVISION, prompt_for
 from loop_engine.attempt.site import Site
 from loop_engine.checks.diff import TreeFiles
 from loop_engine.model.paths import inside
@@ -43,9 +43,9 @@ class _Answer:
     not_covered: str | list[str]
 
 
-def inspect(site: Site, crew: Crew) -> Inspection:
+def inspect(site: Site, crew: Crew, revision: str) -> Inspection:
     most = site.task.most_findings
-    prompt = prompt_for(site, "inspect", None, {"Your answer": _FORM.format(most=most)})
+    prompt = prompt_for(site, "inspect", None, {REVISION: revision, "Your answer": _FORM.format(most=most)})
     answer = crew.consult(
         "inspect", site.assignment.agents, prompt, site.commit, lambda said: typed(answered(said), _Answer)
     )

@@ -37,6 +37,8 @@ _RULINGS = """
 - "checks": for each numbered check, an object with "check" (its number), "verdict" and "evidence" (what you saw)."""
 _SCORES = """
 - "score_before" and "score_after": how well the text meets the rubric without and with the change, from 0 to 10."""
+_SOURCES = """
+- "unsourced": a list of the factual claims that the change makes without a source. It is empty if there are none."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class _Answer:
     checks: list[_Ruling] = field(default_factory=list)
     score_before: Score | None = None
     score_after: Score | None = None
+    unsourced: list[str] | None = None
     hint: str = ""
     scope: str = ""
     also_check: list[str] | str = ""
@@ -78,7 +81,10 @@ def judge(site: Site, crew: Crew, frame: Frame | None, review: Review) -> Judged
         "The rubric": "\n".join(f"- {line}" for line in rubric.criteria) if rubric else "",
         "What the engine ran": "\n".join(_results(frame, review)) or "Nothing.",
         "The diff": fenced(diff),
-        "Your answer": _FORM + _RULINGS * bool(frame) + _SCORES * bool(rubric),
+        "Your answer": _FORM
+        + _RULINGS * bool(frame)
+        + _SCORES * bool(rubric)
+        + _SOURCES * bool(rubric and rubric.needs_sources),
     }
     prompt = prompt_for(site, "judge", frame, sections)
     judged = crew.consult(
@@ -117,7 +123,7 @@ def read_verdict(
 ) -> Judged:
     found = _found_in(text, crashed)
     # In a pass, a key that was not asked for may have any shape. One that was, or that holds a "fail", must be read.
-    asked = {"verdict", "reasons", *["score_before", "score_after"] * bool(rubric)}
+    asked = {"verdict", "reasons", *["score_before", "score_after", "unsourced"] * bool(rubric)}
     asked |= {"checks"} if frame or '"fail"' in json.dumps(found.get("checks")).lower() else set()
     if found["verdict"] != "fail":
         typed({key: value for key, value in found.items() if key in asked}, _Answer)
@@ -168,6 +174,8 @@ def _listed(value: list[str] | str) -> list[str]:
 def _objections(answer: _Answer, rubric: Rubric | None) -> Iterator[str]:
     """Whatever the verdict says, code holds the judge to its own findings."""
     yield from (f"Check {each.check} fails: {each.evidence}" for each in answer.checks if each.verdict == "fail")
+    if rubric and rubric.needs_sources:
+        yield from (f"This has no source: {claim}" for claim in answer.unsourced or ())
     if rubric and (after := answer.score_after) is not None:
         if after < rubric.pass_mark:
             yield f"It scores {after:g}, and the pass mark is {rubric.pass_mark:g}."
@@ -182,6 +190,8 @@ def _require_grounds(answer: _Answer, frame: Frame | None, rubric: Rubric | None
             raise BadAnswerError(f"It gives no evidence for check {number}.")
     if rubric and None in (answer.score_before, answer.score_after):
         raise BadAnswerError('It needs "score_before" and "score_after".')
+    if rubric and rubric.needs_sources and answer.unsourced is None:
+        raise BadAnswerError('It needs "unsourced".')
 
 
 def _is_quoted(verdict: dict[str, Any], diff: str) -> bool:

@@ -9,6 +9,7 @@ from loop_engine.model.result import Frame, Step
 from loop_engine.model.task import text_lines
 
 MAX_NOTES_CHARACTERS = 12_000
+REVISION = "The owner has read your last result, and asks for this"
 _GUIDES = ("AGENTS.md", "CLAUDE.md")
 
 
@@ -18,7 +19,7 @@ def prompt_for(site: Site, step: Step, frame: Frame | None, sections: Mapping[st
     guides = {name: base[name] for name in _GUIDES if name in base and not inside([name], task.repo.hide_paths)}
     everything = {
         f"The task, in {task.repo.full_name}": task.goal,
-        "Context": task.context,
+        "Context": "" if step == "handoff" else task.context,
         "The frozen goal": f"{frame.text}\n\n{numbered(frame)}" if frame else "",
         "The owner's notes on this repo": task.repo.notes[:MAX_NOTES_CHARACTERS],
         **{name: fenced(_start_of(content)) for name, content in guides.items()},

@@ -10,7 +10,7 @@ from loop_engine.checks.diff import TreeFiles
 from loop_engine.checks.recipe import Recipe, recipe_for
 from loop_engine.checks.start import Start
 from loop_engine.model.reason import Reason
-from loop_engine.model.result import CommandRun, first_failure
+from loop_engine.model.result import WRITING_STEPS, CommandRun, first_failure
 from loop_engine.model.task import Assignment
 
 
@@ -21,7 +21,9 @@ class Site:
         self.rules_from = self.task.rules_from or self.start.tree
         self.base_files = TreeFiles(self.git, self.rules_from)
         self.recipe = self.recipe_from(self.base_files)
-        self.changes_files = self.task.lands != "report" and self.takes("build")
+        self.writing_step = next((step for step in WRITING_STEPS if self.takes(step)), None)
+        self.changes_files = self.task.lands != "report" and self.writing_step is not None
+        self.makes_patch = self.changes_files or bool(self.task.papers)
         self.baseline: tuple[CommandRun, ...] = ()
         self.hosts: set[str] = set()  # that set-up reached
 
@@ -62,7 +64,7 @@ class Site:
 
     def prepare(self) -> Checkout | Reason:
         """The builder's checkout, or why no agent should be called."""
-        if self.task.base is None:
+        if self.task.base is None or (self.task.papers and not self.changes_files):
             return self.copy()
         if self.changes_files and not (self.recipe.verify or self.is_checked_otherwise):
             fix = 'Set its "verify" in registry.json, or give the job "verify" or the "judge" step.'

@@ -1,16 +1,18 @@
-"""A task's steps, in order: baseline, inspect, frame, then build with verify and judge."""
+"""A task's steps, in order: baseline, inspect, frame, then one that writes, with verify and judge."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from loop_engine.attempt import figures
 from loop_engine.attempt.build import Builder, Built
 from loop_engine.attempt.crew import HALTED, Crew, StopError
-from loop_engine.attempt.frame import frame
+from loop_engine.attempt.frame import frame, tried_on_the_base
 from loop_engine.attempt.inspect import inspect
 from loop_engine.attempt.site import Site
 from loop_engine.checks.checkout import Checkout
 from loop_engine.model.reason import Reason
-from loop_engine.model.result import Result
+from loop_engine.model.result import Frame, Result, Step
+from loop_engine.model.telling import sections_of
 
 
 @dataclass(frozen=True)
@@ -48,17 +50,29 @@ class Steps:
         # Nothing is built that no one could judge.
         for chain in filter(None, (site.assignment.agents, site.assignment.judges)):
             crew.first_fit(chain)
-        if isinstance(checkout := site.prepare() if site.takes("build") else None, Reason):
+        if isinstance(checkout := site.prepare() if site.writing_step else None, Reason):
             raise StopError("blocked", checkout)
         if site.takes("inspect"):
-            inspection = inspect(site, crew)
-            self._result = replace(self._result, inspection=inspection)
-            if site.task.may_change_nothing and not inspection.findings and not site.task.context:
+            self._until_accepted("inspect", lambda words: replace(self._result, inspection=inspect(site, crew, words)))
+            found = self._result.inspection and self._result.inspection.findings
+            if site.task.may_change_nothing and not (found or site.task.context):
                 return
         if site.takes("frame"):
-            self._result = replace(self._result, frame=frame(site, crew))
+            self._until_accepted("frame", lambda words: replace(self._result, frame=frame(site, crew, words)))
+        if site.takes("handoff"):
+            self._result = replace(
+                self._result, frame=Frame(site.task.title, tried_on_the_base(site, site.task.done_when))
+            )
         if checkout and site.assignment.agents:
             self._build(checkout)
+
+    def _until_accepted(self, step: Step, take: Callable[[str], Result]) -> None:
+        revision: str | None = ""
+        while revision is not None:
+            self._result = take(revision)
+            shown = "\n\n".join(f"{heading}\n{text}" for heading, text in sections_of(self._result))
+            words = self._crew.revision_of(step, shown.strip)
+            revision = words and f"{words}\n\nThat result was:\n\n{shown}"
 
     def _build(self, checkout: Checkout) -> None:
         site, command = self._site, self._site.task.figures

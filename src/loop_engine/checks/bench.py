@@ -29,7 +29,7 @@ def tail(output: str, size: int = KEPT_OUTPUT_CHARACTERS) -> str:
     return text if len(text) <= size else f"[...]{text[-size:]}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bench:
     git: Git
     sandbox: Sandbox

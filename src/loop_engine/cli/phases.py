@@ -69,13 +69,17 @@ def plan(
     handoff: HandoffFolder,
     repo: Annotated[str | None, typer.Option(envvar="LOOPS_REPO")] = None,
     dry_run: Annotated[bool, typer.Option(envvar="LOOPS_DRY_RUN")] = False,
+    goal: Annotated[str, typer.Option(envvar="LOOPS_GOAL")] = "",
+    way: Annotated[str, typer.Option(envvar="LOOPS_WAY")] = "",
 ) -> None:
     from loop_engine.actions.phases import plan_phase
+    from loop_engine.model.wishes import Wishes
     from loop_engine.run.handoff import Plan
     from loop_engine.run.jobs import DryRun
 
     with _session(context, dry_run) as session:
-        outcome = plan_phase(session, job, repo, _handoff(handoff))
+        wishes = Wishes(goal.strip(), prose=way == "prose", plan_only=way == "plan-only", close=way == "close")
+        outcome = plan_phase(session, job, repo, _handoff(handoff), wishes)
     if isinstance(outcome, DryRun):
         _show(dry_run_lines(outcome))
     elif isinstance(outcome, Plan):

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,17 +23,26 @@ def run(
     job: Annotated[str, typer.Argument(metavar="JOB", help="A job's name in schedule.json.")],
     repo: Annotated[str | None, typer.Option(metavar="R", help="Work in this repo only.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print effects and tasks; write nothing.")] = False,
+    goal: Annotated[str, typer.Option(metavar="TEXT", help="Start a mission with this goal.")] = "",
+    prose: Annotated[bool, typer.Option("--prose", help="The mission writes prose, and claims need sources.")] = False,
+    plan_only: Annotated[bool, typer.Option("--plan-only", help="Only plan the mission, into reports/.")] = False,
+    close: Annotated[bool, typer.Option("--close", help="End the mission now, with its hand-off.")] = False,
+    attended: Annotated[bool, typer.Option("--attended", help="Show each step's result, and ask.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="One run, even of a job that continues.")] = False,
     no_sandbox: NoSandbox = False,
     as_json: Json = False,
 ) -> None:
     """Run a job now. It uses up no slot."""
+    from loop_engine.cli.attending import ask_the_owner
+    from loop_engine.model.wishes import Wishes
     from loop_engine.run.jobs import DryRun, run_job
     from loop_engine.run.session import open_session
     from loop_engine.store.records import record_json
 
     chosen, report = globals_of(context), partial(tell, aside=as_json)
     with open_session(chosen.folder, chosen.clock, dry=dry_run, confined=not no_sandbox, report=report) as session:
-        outcome = run_job(session, job, repo)
+        wishes = Wishes(goal.strip(), prose, plan_only, close, once, attended)
+        outcome = run_job(replace(session, attendant=ask_the_owner) if attended else session, job, repo, wishes)
     if isinstance(outcome, DryRun):
         return show_dry_run(outcome, as_json)
     if as_json:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from loop_engine.gate.allowance import budget_of_run
 from loop_engine.model import effects
 from loop_engine.model.budget import UNIT_NAMES, UNITS
 from loop_engine.model.config import Job
 from loop_engine.model.effects import Inward
-from loop_engine.model.record import Record
+from loop_engine.model.record import NOT_TRIED, Record
 from loop_engine.model.result import spend_of
 from loop_engine.model.signature import error_of, signature
 from loop_engine.model.state import JobState, Need
@@ -17,11 +18,13 @@ from loop_engine.model.task import fingerprint
 TOLERANCE = 1.2
 SAME_ERRORS = 3
 STALLED_RUNS = 2
+AFTER_A_HOLD_UP = timedelta(hours=1)
 
 
 def overspending(job: Job, record: Record) -> str | None:
-    # A call that reported nothing counts against the fleet's budget, but proves no overspending.
+    # What a call did not report counts against the fleet's budget, but proves no overspending.
     calls = (each for task in record.tasks for each in task.evidence.attempts if each.usage.tokens is not None)
+    calls = (replace(each, usage=replace(each.usage, usd=each.usage.usd or 0)) for each in calls)
     spent, budget = spend_of(calls, sum(task.seconds for task in record.tasks)), budget_of_run(job, len(record.tasks))
     for unit in UNITS:
         used, limit = getattr(spent, unit), getattr(budget, unit)
@@ -40,7 +43,9 @@ def counted(entry: JobState, record: Record) -> JobState:
     advanced = any(
         task.url or task.outcome in ("merged", "delivered") for task in record.tasks if task.outcome != "refused"
     )
-    stalled = entry.stalled_runs + 1 if record.tasks and not advanced else 0
+    # A repo that is not fit to work in has an item of its own.
+    had_work = any(task.outcome != "blocked" for task in record.tasks)
+    stalled = entry.stalled_runs + 1 if had_work and not advanced else 0
     return replace(entry, last_error=error, same_errors=same if error else 0, stalled_runs=stalled)
 
 
@@ -71,3 +76,17 @@ def alarms(entry: JobState, record: Record, pause: str | None) -> Iterator[Inwar
         )
     else:
         yield effects.Clear(f"stall:{job}")
+
+
+def made_progress(record: Record) -> bool:
+    """A task that is given up on moves the queue too."""
+    return record.reason != "halted" and any(task.outcome in ("merged", "failed", "refused") for task in record.tasks)
+
+
+def next_run(entry: JobState, record: Record) -> datetime | None:
+    """For a job that continues. A change that is still open sets it when it ends."""
+    was_held_up = record.reason in ("halted", "lost") or any(task.outcome in NOT_TRIED for task in record.tasks)
+    if made_progress(record):
+        return record.ended
+    # What merged before this run planned has been seen by it.
+    return record.ended + AFTER_A_HOLD_UP if was_held_up else entry.next_run if record.tasks else None

@@ -44,10 +44,10 @@ def unfinished_checks(facts: Facts) -> Iterator[Reason]:
 
 
 def _work_stands_in(facts: Facts) -> bool:
-    """For CI. A repo on disk that has no commands of its own can have no other check, and the judge's answer stands."""
+    """For CI. A repo on disk with no commands of its own can have no check but that which let the change be pushed."""
     evidence, judged = facts.change.evidence, facts.change.evidence.judged == "pass"
     if facts.repo.path and facts.checks and not facts.checks.reported:
-        return evidence.verified or judged
+        return evidence.verified or judged or evidence.by_code
     return facts.policy.checks.trust_verify and (evidence.head == facts.pull.head if evidence.verified else judged)
 
 

@@ -26,7 +26,19 @@ _TAKEN = {
     *_ENGINE_SECRETS,
     *(
         f"LOOPS_{name}"
-        for name in ("PHASE", "JOB", "REPO", "DRY_RUN", "CATCH_UP", "RUN", "TASK", "HANDOFF", "SETUP_FAILED")
+        for name in (
+            "PHASE",
+            "JOB",
+            "REPO",
+            "DRY_RUN",
+            "CATCH_UP",
+            "GOAL",
+            "WAY",
+            "RUN",
+            "TASK",
+            "HANDOFF",
+            "SETUP_FAILED",
+        )
     ),
 }
 
@@ -91,8 +103,10 @@ def _model_secrets(job: Job, settings: Settings) -> list[str]:
     return names
 
 
-def _action(name: str, model_secrets: list[str], *, has_work: bool) -> bytes:
-    return _render("action", name=name, secrets=_ENGINE_SECRETS + model_secrets, has_work=has_work)
+def _action(name: str, model_secrets: list[str], *, has_work: bool, takes_goal: bool = False) -> bytes:
+    return _render(
+        "action", name=name, secrets=_ENGINE_SECRETS + model_secrets, has_work=has_work, takes_goal=takes_goal
+    )
 
 
 def _job_files(job: Job, settings: Settings) -> Iterator[tuple[str, bytes]]:
@@ -108,4 +122,7 @@ def _job_files(job: Job, settings: Settings) -> Iterator[tuple[str, bytes]]:
         publish_minutes=min(math.ceil(settings.review.pr_ci_poll_minutes) + 2 * SPARE_MINUTES, LONGEST_JOB_MINUTES),
     )
     yield workflow_path(job), workflow
-    yield f"actions/{job.name}/action.yml", _action(job.name, model_secrets, has_work=job.needs_agent)
+    yield (
+        f"actions/{job.name}/action.yml",
+        _action(job.name, model_secrets, has_work=job.needs_agent, takes_goal=job.takes_goal),
+    )

@@ -36,6 +36,7 @@ class Limits:
 class Rubric:
     criteria: tuple[str, ...]
     pass_mark: float = 7  # of 10
+    needs_sources: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Job:
     hold_paths: Globs = ()
     allow_deletes: bool = False
     leaves_open: bool = True
+    continues: bool = False
     proofs: tuple[str, ...] = ()
     verify: tuple[str, ...] = ()
     rubric: Rubric | None = None
@@ -88,6 +90,10 @@ class Job:
     @property
     def starts_new_work(self) -> bool:
         return self.source not in ("upkeep", "digest", "watchdog")
+
+    @property
+    def takes_goal(self) -> bool:
+        return self.source == "goal"
 
     @property
     def is_watchdog(self) -> bool:

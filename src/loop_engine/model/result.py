@@ -15,7 +15,8 @@ Amount = Annotated[float, Meta(ge=0, le=10**9)]
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Name = Annotated[str, Meta(max_length=200)]
 Score = Annotated[float, Meta(ge=0, le=10)]
-Step = Literal["inspect", "frame", "build", "judge"]
+Step = Literal["inspect", "frame", "spec", "build", "judge", "handoff"]
+WRITING_STEPS: tuple[Step, ...] = ("spec", "build", "handoff")  # a task takes at most one
 
 # Unknown is not zero: against a budget, a figure that an agent did not report counts as this much.
 ASSUMED_TOKENS_A_CALL = 1_000_000
@@ -188,7 +189,7 @@ class Result:
     @property
     def checks(self) -> tuple[CommandRun, ...]:
         """Of this very patch."""
-        own = (each for each in reversed(self.attempts) if each.step == "build" and each.patch == self.patch)
+        own = (each for each in reversed(self.attempts) if each.step in WRITING_STEPS and each.patch == self.patch)
         return next((attempt.checks for attempt in own), ())
 
     @property
@@ -197,8 +198,9 @@ class Result:
 
     @property
     def judgement(self) -> Judgement | None:
-        """The first on this very patch: asking again must not overturn it."""
-        return next((each.judgement for each in self.attempts if each.judgement and each.patch == self.patch), None)
+        """On this very patch. Asking again cannot overturn a rejection."""
+        found = (each.judgement for each in self.attempts if each.judgement and each.patch == self.patch)
+        return min(found, key=lambda judgement: judgement.passed, default=None)
 
 
 def spend_of(attempts: Iterable[Attempt], seconds: float) -> Spend:
@@ -206,4 +208,4 @@ def spend_of(attempts: Iterable[Attempt], seconds: float) -> Spend:
 
 
 def builds(attempts: Iterable[Attempt]) -> list[Attempt]:
-    return [attempt for attempt in attempts if attempt.step == "build"]
+    return [attempt for attempt in attempts if attempt.step in WRITING_STEPS]

@@ -84,3 +84,8 @@ def owed_slot(job: Job, entry: JobState, now: datetime) -> datetime | None:
     # Version 2 kept no slots, only last_run. Our own manual runs use up none.
     ran_in_version_2 = entry.last_run is not None and entry.last_record is None
     return slot if now - slot < DAY and not ran_in_version_2 else None
+
+
+def is_to_go_on(job: Job, entry: JobState, now: datetime) -> bool:
+    """Whether a job that continues owes a run. Such a run has no slot."""
+    return job.continues and entry.next_run is not None and entry.next_run <= now and not why_paused(job, entry, now)

@@ -26,6 +26,7 @@ class Evidence:
     head: str | None = None  # the commit that is exactly its base and the patch
     judged: Outcome | None = None
     figures: Outcome | None = None  # fail: they differ
+    by_code: bool = False  # the engine wrote it, or its source has checked it
 
     def followed_by(self, fix: "Evidence") -> "Evidence":
         """A fix is a new patch. What was shown of the old one stands only if it is shown of the fix too."""
@@ -57,6 +58,7 @@ class Change:
     replaces: str | None = None  # the task of a bot's change that it has, with a fix
     inherited: tuple[str, ...] = ()  # the commits of version 2's agent, if that opened it; the last was its head
     owners_to_merge: bool = False
+    goes_on: bool = False  # when it ends, its job is to run again
     approved: bool = False  # the owner approved its edits under .github/
     number: int | None = None
     url: str | None = None
@@ -232,6 +234,7 @@ class Claim:
     digest: str | None = None  # of the plan that was handed off
     tasks: list[str] = field(default_factory=list)
     lease: str | None = None  # the repo in which only this run may merge
+    goes_on: bool = False  # after progress, the job is to run again by itself
     halted: bool = False  # the owner stopped it, so it does nothing more even after a resume
     reserved: Spend | None = None  # its tasks' shares of the fleet's budget
     legs: dict[str, int] = field(default_factory=dict)  # tasks that may run at once, by account
@@ -247,6 +250,7 @@ class JobState:
     consecutive_failures: int = 0
     last_slot: datetime | None = None
     retry_slot: datetime | None = None
+    next_run: datetime | None = None  # of a job that continues
     last_record: str | None = None
     cursor: int | None = None
     claim: Claim | None = None

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from loop_engine.model.budget import Budget
 from loop_engine.model.config import Globs, Prices, Repo, Rubric
+from loop_engine.model.result import Criterion
 
 OWN_COMMIT = "Loop-Run: "  # a trailer on each commit that we put on a branch
 
@@ -79,6 +80,8 @@ class Task:
     steps: tuple[str, ...] | None = None  # in place of the job's
     agent: tuple[str, ...] = ()  # in place of the job's
     rubric: Rubric | None = None  # in place of the job's
+    papers: str = ""  # the folder of a mission's papers
+    done_when: tuple[Criterion, ...] = ()  # a mission's checks, for its hand-off
     env: Mapping[str, str] = field(default_factory=dict)  # for its agents and commands
     may_change_nothing: bool = False  # finding nothing to do is a success
     most_findings: int = 10

@@ -34,6 +34,8 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
         case effects.Forget(task):
             state.changes.pop(task, None)
         case effects.Note(event):
+            if event.kind in ("merged", "closed") and (ended := state.changes.get(event.task or "")) and ended.goes_on:
+                state.loops.setdefault(ended.job, JobState()).next_run = now
             ended_elsewhere = event.kind in ("merged", "closed") and event.task not in state.changes
             if event not in claim.events and not ended_elsewhere:
                 claim.events.append(event)

@@ -13,9 +13,10 @@ from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.record import record_path, run_id
-from loop_engine.model.slots import why_paused
+from loop_engine.model.slots import is_to_go_on, why_paused
 from loop_engine.model.state import Claim, JobState, State
 from loop_engine.model.times import iso
+from loop_engine.model.wishes import Wishes
 from loop_engine.run.halt import HaltedError as HaltedError
 from loop_engine.run.privacy import without_free_text
 from loop_engine.run.session import Session
@@ -46,6 +47,7 @@ class Run:
     job: Job
     claim: Claim
     control: Control  # as last read
+    wishes: Wishes = Wishes()
     errors: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     planned: list[Effect] = field(default_factory=list)  # what a dry run would have done
@@ -133,8 +135,8 @@ class Run:
                 self.write(f"release {repo.key}", lambda _, claim: setattr(claim, "lease", None))
 
 
-def start_run(session: Session, job: Job, *, scheduled: bool) -> Run | None:
-    """Claim the job, and its due slot if `scheduled`. None when no slot is due."""
+def start_run(session: Session, job: Job, *, scheduled: bool, wishes: Wishes = Wishes()) -> Run | None:
+    """Claim the job, and its due slot if `scheduled`. None when nothing is due."""
 
     def change(draft: Draft) -> Run | None:
         control, now = load(draft.files), session.clock.now()
@@ -142,7 +144,7 @@ def start_run(session: Session, job: Job, *, scheduled: bool) -> Run | None:
         if other := control.state.job(job.name).claim:
             raise BusyError(f"{job.name} is already running as {other.run}, with a claim until {iso(other.expires)}.")
         slot = due_slot(current, control.state, draft.files, now) if scheduled and current else None
-        if current is None or (scheduled and slot is None):
+        if current is None or (scheduled and not (slot or is_to_go_on(current, control.state.job(job.name), now))):
             return None
         if why := why_paused(current, control.state.job(job.name), now):
             fix = f"Run `loops resume {job.name}`" if control.state.job(job.name).is_paused else "Change that"
@@ -157,19 +159,20 @@ def start_run(session: Session, job: Job, *, scheduled: bool) -> Run | None:
             Claim(run_id(job.name, stamp), session.holder, now, expires, slot, is_retry, session.run_url),
             "running",
         )
+        entry.claim.goes_on, entry.next_run = current.continues and not (wishes.once or wishes.attended), None
         if slot:
             entry.last_slot, entry.retry_slot = slot, None
         elif entry.last_record is None:
             entry.last_slot = entry.last_slot or entry.last_run  # all that version 2 knew of its slots
-        return Run(session, current, entry.claim, control.with_state(draft.state))
+        return Run(session, current, entry.claim, control.with_state(draft.state), wishes)
 
     return session.store.write(f"{job.name}: claim", change)
 
 
-def unclaimed_run(session: Session, job: Job, control: Control) -> Run:
+def unclaimed_run(session: Session, job: Job, control: Control, wishes: Wishes = Wishes()) -> Run:
     """A run with a claim that is written nowhere."""
     now = session.clock.now()
-    return Run(session, job, Claim(run_id(job.name, now), session.holder, now, now), control)
+    return Run(session, job, Claim(run_id(job.name, now), session.holder, now, now), control, wishes)
 
 
 def take_over(session: Session, job_name: str, seen: Claim) -> Run | None:

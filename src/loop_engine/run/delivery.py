@@ -27,6 +27,7 @@ def evidence_of(job: Job, task: Task, result: Result) -> Evidence:
         result.verified,
         judged=outcome("judge" in (task.steps or job.steps), judgement.passed if judgement else None),
         figures=outcome(bool(task.figures), figures.same if figures else None),
+        by_code=task.checked_by_source or _kind_of(task) == "engine",
     )
 
 
@@ -76,6 +77,7 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
         repairs=task.repairs and not task.change,
         replaces=task.change,
         approved=approved,
+        goes_on=claim.goes_on,
         owners_to_merge=task.owners_to_merge,
     )
     body = pull_body(change, claim, (task, result))

@@ -59,7 +59,7 @@ def objections(
             *result.proofs.unmet(job.proofs),
         ]
         left_to_others = task.repo.verify == "ci" or (
-            (assignment.judges or task.checked_by_source) and not (result.checks or task.checks)
+            (assignment.judges or task.checked_by_source) and not (result.checks or (task.checks and not task.papers))
         )
         if not (result.verified or left_to_others):
             reasons.append(Reason("unverified", "The result shows no passing checks."))

@@ -7,12 +7,15 @@ from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.forge.protocol import ForgeError
+from loop_engine.gate.conduct import made_progress
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.record import Record
 from loop_engine.model.scope import why_closed_to
+from loop_engine.model.slots import is_to_go_on
 from loop_engine.model.task import Task
+from loop_engine.model.wishes import Wishes
 from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, start_run, take_over, unclaimed_run
 from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.legs import work_all
@@ -25,6 +28,7 @@ from loop_engine.run.recording import end_run
 from loop_engine.run.remains import remains_of
 from loop_engine.run.session import Session
 from loop_engine.run.watch import watching
+from loop_engine.sources import source_named
 from loop_engine.store.files import SCHEDULE
 from loop_engine.store.handedits import uncommitted_config
 from loop_engine.store.loading import load
@@ -43,16 +47,30 @@ class DryRun:
     effects: list[Effect]
 
 
-def run_job(session: Session, name: str, repo_name: str | None = None) -> Record | DryRun:
+def run_job(session: Session, name: str, repo_name: str | None = None, wishes: Wishes = Wishes()) -> Record | DryRun:
+    """For a job that continues, the last of its runs that had a task."""
     control = read_control(session)
-    job, only = choose(control, name, repo_name)
+    job, only = choose(control, name, repo_name, wishes)
     if session.dry:
-        return dry_run(session, job, control, only)
+        return dry_run(session, job, control, only, wishes)
     recover(session, control)
-    run = start_run(session, job, scheduled=False)
-    if run is None:
+    record = last = _claim_and_run(session, job, only, wishes)
+    while job.continues and not wishes.once and made_progress(last) and _may_run(session, job):
+        last = _claim_and_run(session, job, only, Wishes(attended=wishes.attended))
+        record = last if last.tasks or last.status == "failed" else record
+    return record
+
+
+def _claim_and_run(session: Session, job: Job, only: Repo | None, wishes: Wishes) -> Record:
+    if (run := start_run(session, job, scheduled=False, wishes=wishes)) is None:
         raise CannotStartError(f"{job.name} has just left {SCHEDULE}.")
     return _whole_run(run, only)
+
+
+def _may_run(session: Session, job: Job) -> bool:
+    control = load(session.store.head())
+    entry = control.state.job(job.name)
+    return not (control.stopped or entry.is_paused or entry.claim or session.sandbox.cancelled)
 
 
 def tick(session: Session) -> Iterator[Record | DryRun]:
@@ -61,7 +79,8 @@ def tick(session: Session) -> Iterator[Record | DryRun]:
         yield from recover(session, control)
     for job in control.schedule.loops:
         files = session.store.head()
-        if due_slot(job, load(files).state, files, session.clock.now()) is None:
+        state, now = load(files).state, session.clock.now()
+        if not (due_slot(job, state, files, now) or is_to_go_on(job, state.job(job.name), now)):
             continue
         if obstacle := next(obstacles(job, control.settings), None):
             log.warning("%s %s", obstacle.message, obstacle.fix)
@@ -87,17 +106,17 @@ def read_control(session: Session) -> Control:
     return load(files)
 
 
-def choose(control: Control, name: str, repo_name: str | None) -> tuple[Job, Repo | None]:
+def choose(control: Control, name: str, repo_name: str | None, wishes: Wishes = Wishes()) -> tuple[Job, Repo | None]:
     job = control.schedule.find(name)
     if job is None:
         raise no_such_job(name, [each.name for each in control.schedule.loops])
     if obstacle := next(obstacles(job, control.settings), None):
         raise CannotStartError(f"{obstacle.message} {obstacle.fix}")
-    if not repo_name:
-        return job, None
-    repo = repo_named(repo_name, control.registry)
-    if why := why_closed_to(job, repo, control.registry):
+    repo = repo_named(repo_name, control.registry) if repo_name else None
+    if repo and (why := why_closed_to(job, repo, control.registry)):
         raise CannotStartError(f"{job.name} may not work in {repo.full_name}: {why}. Change that in the control files.")
+    if refusal := source_named(job.source).refusal(job, control, repo, wishes):
+        raise CannotStartError(refusal)
     return job, repo
 
 
@@ -137,8 +156,8 @@ def _end_halted(run: Run, stop: HaltedError) -> Record:
     return end_run(run, remarks=[str(stop).rstrip(".")], ending=("skipped", "halted"))
 
 
-def dry_run(session: Session, job: Job, control: Control, only: Repo | None) -> DryRun:
-    run = unclaimed_run(session, job, control)
+def dry_run(session: Session, job: Job, control: Control, only: Repo | None, wishes: Wishes = Wishes()) -> DryRun:
+    run = unclaimed_run(session, job, control, wishes)
     planned = plan(run, only)
     tasks = [each.task for each in planned.assignments]
     # On Actions what is printed is as public as the control repo.

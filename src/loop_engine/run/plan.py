@@ -29,7 +29,8 @@ from loop_engine.store.draft import Draft
 
 def plan(run: Run, only: Repo | None = None) -> Plan:
     run.refresh()
-    settle_all(run, only)
+    if not run.wishes.plan_only:
+        settle_all(run, only)
     proposal = _ask_source(run, only)
     if adopted := [effect.change.task for effect in proposal.effects if isinstance(effect, effects.Adopt)]:
         # The source should see the verdicts on what it has just taken on.
@@ -86,7 +87,12 @@ def _ask_source(run: Run, only: Repo | None) -> Proposal:
     visits = Visits(run)
     proposal = source_named(run.job.source).plan(scene := visits.scene(only))
     standing = run.control.state.needs_you
-    todo = [*visits.effects, *proposal.effects, *_orphans(run), *minding_the_watchdog(scene)]
+    todo = [
+        *visits.effects,
+        *proposal.effects,
+        *_orphans(run),
+        *(() if run.wishes.plan_only else minding_the_watchdog(scene)),
+    ]
     todo = [effect for effect in todo if not isinstance(effect, effects.Clear) or effect.key in standing]
     try:
         perform(run, todo)

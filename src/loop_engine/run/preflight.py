@@ -8,8 +8,6 @@ from loop_engine.model.config import VERSION_2_AGENTS, Job, Settings
 from loop_engine.sources import has_source
 from loop_engine.store.problem import Level
 
-STEPS = ("inspect", "frame", "build", "judge")
-
 
 @dataclass(frozen=True)
 class Obstacle:
@@ -27,8 +25,8 @@ def obstacles(job: Job, settings: Settings) -> Iterator[Obstacle]:
     if not has_source(job.source):
         message = f'This version has no "{job.source}" source, so {job.name} does not run.'
         yield Obstacle("source", message, "docs/jobs.md lists the sources.")
-    for step in (step for step in job.steps if step not in STEPS):
-        yield Obstacle("steps", f'This version has no "{step}" step, so {job.name} does not run.', "Remove the step.")
+    if "spec" in job.steps and job.source != "goal":
+        yield Obstacle("steps", f'Only a mission has a "spec" step, so {job.name} does not run.', "Remove the step.")
     if "judge" in job.steps and "build" not in job.steps:
         yield Obstacle(
             "steps", f"{job.name} has a judge and builds nothing to judge.", 'Add "build", or remove "judge".', "error"

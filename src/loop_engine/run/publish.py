@@ -50,7 +50,7 @@ def publish(run: Run, handoff: Handoff) -> Record:
         publication.publish()
     # On disk, CI has finished by the time it answers.
     hosted = [each for each in publications if each.is_hosted]
-    wait = CiWait(run, even_at_a_cost=not run.job.leaves_open)
+    wait = CiWait(run, even_at_a_cost=run.job.continues or not run.job.leaves_open)
     while (waiting := [each for each in hosted if wait.is_worthwhile(*each.ending)]) and wait.pause():
         for publication in waiting:
             publication.look_again()
@@ -79,7 +79,7 @@ class _Publication:
             run.refresh()
             self.ending = self._land() if result.outcome == "done" else self.ending
             landed = self._event("opened", "updated", "created")
-            diff = self._applied.diff if landed and result.patch else None
+            diff = self._applied.diff if (landed or self._task.lands == "report") and result.patch else None
             url, change = landed.url if landed else None, run.control.state.changes.get(self._change_id)
             ending = Ending(run.job.name, run.claim.run, run.claim.started, self.ending[0], url, diff, change)
             perform(run, [*self._follow_up(), *self._source.finish(self._task, result, ending)])

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 
 from loop_engine import __version__
 from loop_engine.agents.cli import PASSES_BY_ITSELF
+from loop_engine.forge.protocol import ForgeError
 from loop_engine.gate import conduct
 from loop_engine.gate.allowance import PUT_OFF, fleet_day
 from loop_engine.gate.announcing import announce
@@ -16,6 +18,7 @@ from loop_engine.model.config import Job
 from loop_engine.model.effects import Inward
 from loop_engine.model.record import DONE, Record, Status, TaskRecord, record_path
 from loop_engine.model.result import Usage, spend_of, total_usage
+from loop_engine.model.slots import is_to_go_on
 from loop_engine.model.state import Claim, Spending, State
 from loop_engine.run.alerting import Courier
 from loop_engine.run.bookkeeping import apply
@@ -50,7 +53,21 @@ def end_run(
     record = courier.deliver(record)
     run.session.report(record)
     ping(run.job, record)
+    _start_the_next(run)
     return record
+
+
+def _start_the_next(run: Run) -> None:
+    """On this machine the caller does it. If this fails, the watchdog will."""
+    home, job = run.session.home, run.job
+    if (
+        run.session.on_actions
+        and home
+        and job.has_workflow
+        and is_to_go_on(job, run.control.state.job(job.name), run.now)
+    ):
+        with suppress(ForgeError):
+            home.catch_up(job.workflow)
 
 
 def _link(run: Run) -> str:
@@ -73,6 +90,9 @@ def _take_stock(job: Job, state: State, claim: Claim, record: Record) -> Iterato
     entry = state.loops[job.name] = conduct.counted(state.loops[job.name], record)
     entry.claim, entry.last_run, entry.last_record = None, record.ended, claim.run
     entry.consecutive_failures = entry.consecutive_failures + 1 if record.status == "failed" else 0
+    entry.next_run = conduct.next_run(entry, record) if claim.goes_on else None
+    if claim.halted:  # what it had only pushed must not be opened after a resume
+        state.changes = {task: each for task, each in state.changes.items() if each.url or each.run != claim.run}
     pause = None if entry.is_paused else conduct.why_pause(job, entry, record)
     if not entry.is_paused:
         entry.status = "paused" if pause else "failed" if record.status == "failed" else "idle"

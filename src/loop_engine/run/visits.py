@@ -48,6 +48,7 @@ class Visits:
             session.control_is_public,
             session.forge,
             self._why_unsealed,
+            run.wishes,
         )
 
     @contextmanager

@@ -51,7 +51,9 @@ def work(
         try:
             git = _clone(handoff, assignment, Path(folder))
             site = Site(assignment, Bench(git, sandbox, Path(folder), deadline, label))
-            worked = Steps(site, Crew(site, _resting(handoff, assignments[:index], now), window), secrets).take()
+            crew = Crew(site, _resting(handoff, assignments[:index], now), window, attendant)
+            worked = Steps(site, crew, secrets).take()
+            started += crew.seconds_waited
         except GitError as error:
             worked = Worked(Result(assignment.task.id, "blocked", Reason("checkout-failed", str(error))))
     timed = replace(worked.result, seconds=round(time.monotonic() - started, 1))

@@ -18,6 +18,7 @@ from loop_engine.model.record import Outcome
 from loop_engine.model.result import Result
 from loop_engine.model.state import Change, Intent, Need
 from loop_engine.model.task import Task
+from loop_engine.model.wishes import Wishes
 from loop_engine.store.files import Files
 
 NEW_REPO_BRANCH = "main"
@@ -65,6 +66,7 @@ class Scene:
     # For a repo that is yet to be made, and so cannot be visited.
     forge_of: Callable[[Repo], Reader]
     why_unsealed: Callable[[Repo], str | None]
+    wishes: Wishes
 
     def most_tasks(self, usual: int) -> int:
         return min(self.job.limits.tasks or usual, most_tasks(self.job))
@@ -104,7 +106,7 @@ class Ending:
     now: datetime
     outcome: Outcome
     url: str | None = None
-    diff: Diff | None = None  # of the agent's patch, where one was pushed
+    diff: Diff | None = None  # of the agent's patch, where it was pushed or is a report
     change: Change | None = None  # the open one that it ended up in
 
 
@@ -121,3 +123,7 @@ class Source:
     # For a new repo: each repo that it may become, best first, and the engine's files that go on top of the patch.
     homes: Callable[[Task, Diff], Iterable[Repo]] = lambda task, diff: (task.repo,)
     boilerplate: Callable[[Task, Diff], Mapping[str, bytes]] = lambda task, diff: {}
+    # Why the owner's wishes cannot be met, before a run is claimed.
+    refusal: Callable[[Job, Control, Repo | None, Wishes], str | None] = lambda job, control, only, wishes: (
+        f'{job.name} takes no goal. Only a job with "source": "goal" does.' if wishes.are_for_a_mission else None
+    )

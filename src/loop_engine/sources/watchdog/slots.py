@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from loop_engine.model import effects
 from loop_engine.model.config import Job
 from loop_engine.model.effects import Effect
-from loop_engine.model.slots import SECOND, has_slots, latest_slot, slots_between, why_paused
+from loop_engine.model.slots import SECOND, has_slots, is_to_go_on, latest_slot, slots_between, why_paused
 from loop_engine.model.state import Need, Seen
 from loop_engine.model.times import iso
 from loop_engine.sources.source import Scene
@@ -15,6 +15,7 @@ from loop_engine.views.slots import due_slot, recorded_slots
 
 CRON_GETS = timedelta(minutes=15)
 A_START_TAKES = timedelta(hours=3)
+_CAN_START = ("active", "disabled_inactivity")
 _CODES = ("slot-missed", "slot-overdue")
 _WILL_NOT_RUN = {
     None: "It has no workflow. Run `loops generate` and commit, or press the configure button.",
@@ -33,7 +34,10 @@ def watch(
             yield effects.Enable(job.workflow)
         if state == "disabled_manually":
             remarks.append(f"{job.name} was disabled by a person, and is left so")
-        is_off = state == "disabled_manually" or why_paused(job, control.state.job(job.name), scene.now)
+        entry = control.state.job(job.name)
+        is_off = state == "disabled_manually" or why_paused(job, entry, scene.now)
+        if state in _CAN_START and not entry.claim and is_to_go_on(job, entry, scene.now):
+            yield effects.CatchUp(job.workflow)
         if is_off or job.is_watchdog or not has_slots(job):
             yield effects.Clear(_key(job))
             yield from (effects.Mark(scene.job.name, key, None) for key in (_key(job), _watched(job)) if key in seen)
@@ -64,7 +68,7 @@ def _watch_job(
         yield effects.Mark(scene.job.name, _key(job), Seen(waited_for, now) if waited_for else None)
     if overdue:
         remarks.append(f"{job.name} owes its slot of {iso(overdue)}")
-        if state in ("active", "disabled_inactivity"):
+        if state in _CAN_START:
             yield effects.CatchUp(job.workflow)
     if watched and since and (missed := _newly_missed(scene, job, watched.at, since)):
         text = (

@@ -1,0 +1,76 @@
+"""A mission's papers, which lie in one folder of the target. A person may edit any of them."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from loop_engine.model import checklist
+from loop_engine.model.markdown import fenced
+from loop_engine.model.result import Criterion, Frame
+
+GOAL, SPEC, ROADMAP, HANDOFF = "goal.md", "spec.md", "roadmap.md", "handoff.md"
+MOST_ITEMS = 30
+PROSE = "Its items are judged as prose."
+
+_DONE_WHEN = "## Done when"
+_REQUIREMENT = re.compile(r"(?m)^[\s>#*_|\d.-]*(R\d+)\b")
+_COMMAND = re.compile(r"(?im)^[\s*-]*check:\**\s*(`+) ?(.+?) ?\1\.?\s*$")
+
+
+def _field(name: str, detail: str) -> str:
+    return " ".join(re.findall(rf"(?im)^[\s*-]*{name}:\**(.*)$", detail)).strip()
+
+
+def commands_in(detail: str) -> tuple[str, ...]:
+    """A check that is one code span and nothing else is a command."""
+    return tuple(command for fence, command in _COMMAND.findall(detail) if fence not in command)
+
+
+def goal_text(asked: str, frame: Frame, *, prose: bool) -> str:
+    def lines(check: Criterion) -> Iterator[str]:
+        yield f"- [ ] {' '.join(check.text.split())}"
+        if check.command and "\n" not in (command := check.command.strip()):
+            fence = "`" * (max(map(len, re.findall(r"`+", command)), default=0) + 1)
+            yield f"  Check: {fence} {command} {fence}" if "`" in command else f"  Check: `{command}`"
+
+    checks = "\n".join(line for check in frame.checks for line in lines(check))
+    parts = (
+        "# Goal",
+        "As it was asked:",
+        fenced(asked),
+        "As it was framed:",
+        fenced(frame.text),
+        PROSE * prose,
+        _DONE_WHEN,
+        checks,
+    )
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def frame_in(goal: str) -> Frame:
+    text, _, checks = goal.rpartition(_DONE_WHEN) if _DONE_WHEN in goal else (goal, "", "")
+    items = checklist.parse(checks.encode(errors="replace"))
+    return Frame(
+        text.strip(), tuple(Criterion(item.title, next(iter(commands_in(item.detail)), None)) for item in items)
+    )
+
+
+def faults(files: Mapping[str, bytes], folder: str) -> Iterator[str]:
+    """In a new spec and roadmap."""
+    roadmap = f"{folder}/{ROADMAP}"
+    required = dict.fromkeys(_REQUIREMENT.findall(files.get(f"{folder}/{SPEC}", b"").decode(errors="replace")))
+    items = checklist.parse(files.get(roadmap, b""))
+    if not required:
+        yield f"{folder}/{SPEC} must list the requirements, each on a line that starts with its id: R1, R2 and so on."
+    if not 0 < len(items) <= MOST_ITEMS or any(item.done for item in items):
+        yield f"{roadmap} must be a checklist of 1 to {MOST_ITEMS} open items."
+    if fault := checklist.fault(items, roadmap):
+        yield fault
+    meets = {item: set(re.findall(r"\bR\d+\b", _field("meets", item.detail))) for item in items}
+    for item, met in meets.items():
+        if not (item.label and _field("check", item.detail) and met and met <= required.keys()):
+            needs = 'an id, a "Meets:" line with requirements of the spec, and a "Check:" line'
+            yield f"The item at line {item.line} needs {needs}."
+    if items and (loose := [each for each in required if not any(each in met for met in meets.values())]):
+        yield f"No item meets {', '.join(loose)}."
+    if f"{folder}/{HANDOFF}" in files:
+        yield f"{HANDOFF} is written at the end, not now."

@@ -1,0 +1,94 @@
+"""How a mission ends: its hand-off, or for one that was only planned, its reports."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from loop_engine.model import checklist, effects, mission
+from loop_engine.model.alerts import Bullet, Message
+from loop_engine.model.checklist import Item
+from loop_engine.model.diff import Diff
+from loop_engine.model.effects import Effect
+from loop_engine.model.markdown import fenced, inert
+from loop_engine.model.result import Frame, Result
+from loop_engine.model.task import Task
+from loop_engine.sources.backlog import items as backlog
+from loop_engine.sources.source import Ending, Scene, Target
+from loop_engine.store.records import latest_records
+
+RECORDS_READ = 100
+LONGEST_ACCOUNT = 600
+
+
+def handoff(scene: Scene, target: Target, folder: str, items: list[Item], frame: Frame) -> Task:
+    path, skips = f"{folder}/{mission.ROADMAP}", scene.control.state.skips
+    ids = {item: backlog.task_for(scene, target, path, item, items).id for item in items}
+    records = reversed(latest_records(scene.files, scene.now, limit=RECORDS_READ, job=scene.job.name))
+    tried = {task.id: task for record in records for task in record.tasks}
+
+    def state_of(item: Item) -> str:
+        if item.done:
+            return "ticked" + (f", in {inert(task.url)}" if (task := tried.get(ids[item])) and task.url else "")
+        return f"open: given up on ({skips[ids[item]].code})" if ids[item] in skips else "open"
+
+    said = [(item, tried[ids[item]].text[-LONGEST_ACCOUNT:]) for item in items if ids[item] in tried]
+    accounts = "".join(
+        f"\n\nThe builder of {item.label or item.title} said:\n\n{fenced(text)}" for item, text in said if text
+    )
+    return Task(
+        id="",
+        source="",
+        repo=target.repo,
+        title=f"Hand off {PurePosixPath(folder).name}",
+        goal=f"Write the hand-off of the mission in {folder}.\n\n{frame.text}{accounts}",
+        context=_facts([f"{_name(item)}: {state_of(item)}" for item in items]),
+        base=target.facts.head,
+        steps=("handoff",),
+        papers=folder,
+        done_when=frame.checks,
+        allow_paths=(f"/{folder}/{mission.HANDOFF}",),
+        checked_by_source=True,
+        repairs=True,  # a mission that has left the repo red must still be able to say so
+        why="It ends a mission.",
+        memo={"items": len(items), "open": sum(not item.done for item in items)},
+    )
+
+
+def without_an_agent(task: Task) -> Task:
+    text = (
+        f"# Hand-off\n\nNo agent could write this, and the checks in {mission.GOAL} were not run.\n\n{task.context}\n"
+    )
+    return replace(task, steps=(), writes={f"{task.papers}/{mission.HANDOFF}": text.encode()})
+
+
+def announcement(task: Task, result: Result, ending: Ending) -> Effect:
+    """In figures alone, which any control repo may hold."""
+    failing = sum(check.passed_before is False for check in result.frame.checks) if result.frame else 0
+    total, left = task.memo["items"], task.memo["open"]
+    told = f"{total - left} of {total} items are done, and {failing} of its final checks fail. The hand-off says more."
+    title, advice = f"The mission in {task.repo.full_name} has ended", "Read the hand-off."
+    return effects.Announce(
+        Message(
+            f"mission:{task.id}", "NEEDS YOU" if left or failing else "OK", title, (Bullet(told, ending.url),), advice
+        )
+    )
+
+
+def plan_reports(task: Task, diff: Diff) -> Iterator[Effect]:
+    papers = {PurePosixPath(path).name: diff.after.get(path, b"").decode(errors="replace") for path in diff.paths}
+    items = checklist.parse(papers.get(mission.ROADMAP, "").encode())
+    papers[mission.HANDOFF] = (
+        f"# Hand-off\n\nThis mission was only planned, at {task.base}. Nothing was built, and nothing was sent to "
+        f"{task.repo.full_name}. What was decided is in {mission.GOAL} and {mission.SPEC}. To have it built, commit "
+        f"{mission.ROADMAP} there as a backlog.\n\n{_facts([f'{_name(item)}: open' for item in items])}\n"
+    )
+    for name, text in papers.items():
+        yield effects.WriteReport(f"reports/missions/{PurePosixPath(task.papers).name}/{name}", text, task.repo.key)
+
+
+def _name(item: Item) -> str:
+    return inert(f"{item.label or ''} {item.title}")
+
+
+def _facts(lines: list[str]) -> str:
+    return "## What the engine found\n\n### The roadmap\n\n" + "\n".join(f"- {line}" for line in lines)
