@@ -18,12 +18,10 @@ from loop_engine.model.task import Task
 from loop_engine.model.wishes import Wishes
 from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, start_run, take_over, unclaimed_run
 from loop_engine.run.handoff import Handoff, Plan
-from loop_engine.run.legs import work_all
 from loop_engine.run.mended import resume_the_mended
 from loop_engine.run.owner import no_such_job, repo_named
 from loop_engine.run.plan import hand_off, plan
 from loop_engine.run.preflight import obstacles
-from loop_engine.run.publish import publish
 from loop_engine.run.recording import end_run
 from loop_engine.run.remains import remains_of
 from loop_engine.run.session import Session
@@ -180,6 +178,8 @@ def begin(run: Run, only: Repo | None, handoff: Handoff) -> Plan | Record:
 def finish(run: Run, handoff: Handoff) -> Record:
     if run.claim.digest is None or not handoff.folder.exists():
         return _end_lost(run, "The run ended without writing its record, and left no work to publish.")
+    from loop_engine.run.publish import publish  # an idle run does without it
+
     return recording_failure(run, lambda: publish(run, handoff))
 
 
@@ -208,5 +208,7 @@ def _phases(run: Run, only: Repo | None) -> Record:
     planned = begin(run, only, handoff)
     if isinstance(planned, Record):
         return planned
+    from loop_engine.run.legs import work_all  # an idle run does without it
+
     work_all(run, planned, handoff)
     return finish(run, handoff)
