@@ -8,7 +8,11 @@ PASS = {"verdict": "pass", "reasons": []}
 FRAME = {
     "goal": "It greets and parts.",
     "assumptions": ["English will do."],
-    "checks": [{"text": "Greets", "command": "test -e a.txt"}, {"text": "Parts", "command": "test -e b.txt"}, "Is kind"],
+    "checks": [
+        {"text": "Greets", "command": "test -e a.txt"},
+        {"text": "Parts", "command": "test -e b.txt"},
+        "Is kind",
+    ],
 }
 SPEC = "- R1: It greets.\n- **R2**: It parts.\n"
 ROADMAP = """- [ ] **M1**: Write a.txt (paths: a.txt)
@@ -22,14 +26,16 @@ FOLDER = """folder=$(printf %s "$prompt" | grep -o 'docs/missions/[a-z0-9-]*-[0-
 
 
 def specifying(roadmap=ROADMAP):
-    return f"{FOLDER}; printf %s {shlex.quote(SPEC)} > $folder/spec.md; printf %s {shlex.quote(roadmap)} > $folder/roadmap.md"
+    files = {"spec.md": SPEC, "roadmap.md": roadmap}
+    return FOLDER + "".join(f"; printf %s {shlex.quote(text)} > $folder/{name}" for name, text in files.items())
 
 
 def add_mission(fleet, *, spec=None, build=None, judge=None, handoff=None, **keys):
     steps = {
         "Frame": say(FRAME),
         "Write the spec": spec or specifying(),
-        "Build": build or "case $prompt in *'M2: Write'*) echo bye > b.txt;; *) echo hello > a.txt; echo Chose hello;; esac",
+        "Build": build
+        or "case $prompt in *'M2: Write'*) echo bye > b.txt;; *) echo hello > a.txt; echo Chose hello;; esac",
         "Judge": judge or say(PASS),
         "Hand": handoff or f"{FOLDER}; echo '# Mine' > $folder/handoff.md",
     }

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 TRIES_FOR_AN_ANSWER = 2
 CALLS_A_REVISION = 2  # a build and its judge
-HALTED = Reason("halted", "The owner stopped it.")
+HALTED = Reason("halted", "It was stopped.")
 _WINDOW_CLOSED = Reason("outside-window", 'The hours in "window" ended before its work was done.')
 
 

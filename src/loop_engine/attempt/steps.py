@@ -54,7 +54,9 @@ class Steps:
             raise StopError("blocked", checkout)
         if site.takes("inspect"):
             self._until_accepted("inspect", lambda words: replace(self._result, inspection=inspect(site, crew, words)))
-            found = self._result.inspection and self._result.inspection.findings
+            found = self._result.inspection and any(
+                each.label != "unresolved" for each in self._result.inspection.findings
+            )
             if site.task.may_change_nothing and not (found or site.task.context):
                 return
         if site.takes("frame"):

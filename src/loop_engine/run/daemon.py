@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.model.control import Control
-from loop_engine.model.slots import owed_slot
+from loop_engine.model.slots import is_to_go_on, owed_slot
 from loop_engine.model.times import iso
 from loop_engine.run import jobs, logbook, shutdown
 from loop_engine.run.clock import Clock
@@ -136,7 +136,7 @@ def _has_work(session: Session, control: Control) -> bool:
     now, state = session.clock.now(), control.state
     return any(claim.expires <= now or session.knows_dead(claim.holder) for claim in state.claims.values()) or any(
         job.name not in state.claims
-        and owed_slot(job, state.job(job.name), now)
+        and (owed_slot(job, state.job(job.name), now) or is_to_go_on(job, state.job(job.name), now))
         and not any(obstacles(job, control.settings))
         for job in control.schedule.loops
     )

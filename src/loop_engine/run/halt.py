@@ -7,7 +7,7 @@ from loop_engine.sandbox import Sandbox
 
 
 class HaltedError(LoopError):
-    def __init__(self, message: str = "The owner stopped this run.") -> None:
+    def __init__(self, message: str = "This run was stopped.") -> None:
         super().__init__(message)
 
 

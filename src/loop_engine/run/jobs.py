@@ -16,6 +16,7 @@ from loop_engine.model.scope import why_closed_to
 from loop_engine.model.slots import is_to_go_on
 from loop_engine.model.task import Task
 from loop_engine.model.wishes import Wishes
+from loop_engine.run import logbook, shutdown
 from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, start_run, take_over, unclaimed_run
 from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.mended import resume_the_mended
@@ -68,7 +69,7 @@ def _claim_and_run(session: Session, job: Job, only: Repo | None, wishes: Wishes
 def _may_run(session: Session, job: Job) -> bool:
     control = load(session.store.head())
     entry = control.state.job(job.name)
-    return not (control.stopped or entry.is_paused or entry.claim or session.sandbox.cancelled)
+    return not (control.stopped or entry.is_paused or entry.claim or session.sandbox.cancelled or shutdown.is_asked())
 
 
 def tick(session: Session) -> Iterator[Record | DryRun]:
@@ -126,8 +127,9 @@ def recover(session: Session, control: Control, ended: str | None = None) -> lis
     for name, claim in control.state.claims.items():
         handoff = remains_of(session, claim, has_ended=claim.run == ended)
         if handoff and (run := take_over(session, name, claim)):
-            log.info("%s ended without a record; finishing it", claim.run)
-            records.append(_replay(run, handoff))
+            with logbook.on_run(name, claim.run):
+                log.info("%s ended without a record; finishing it", claim.run)
+                records.append(_replay(run, handoff))
     return records
 
 

@@ -6,6 +6,7 @@ import time
 from loop_engine.gate.codes import UNDER_WAY
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Outcome
+from loop_engine.run import shutdown
 from loop_engine.run.claim import Run
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class CiWait:
         if wanted is None:
             minutes_are_free = not session.on_actions or session.control_is_public
             wanted = minutes_are_free or self._even_at_a_cost
-        if not wanted or self._waited + self._pause > 60 * review.pr_ci_poll_minutes:
+        if not wanted or shutdown.is_asked() or self._waited + self._pause > 60 * review.pr_ci_poll_minutes:
             return False
         log.info("waiting for CI (%.0f s so far)", self._waited)
         time.sleep(self._pause)

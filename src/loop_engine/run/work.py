@@ -26,6 +26,7 @@ from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
 from loop_engine.model.task import Assignment
 from loop_engine.model.times import iso
+from loop_engine.run import logbook
 from loop_engine.run.handoff import Handoff
 from loop_engine.sandbox import Sandbox
 
@@ -47,7 +48,10 @@ def work(
     secrets = secrets_in(os.environ, agents=assignment.crew)
     deadline = started + 60 * (assignment.budget.minutes or 0)
     window = (assignment.calls_until - now).total_seconds() if assignment.calls_until else math.inf
-    with tempfile.TemporaryDirectory(prefix="loops-work-", dir=scratch, ignore_cleanup_errors=True) as folder:
+    with (
+        tempfile.TemporaryDirectory(prefix="loops-work-", dir=scratch, ignore_cleanup_errors=True) as folder,
+        logbook.on_task(index, len(assignments)),
+    ):
         try:
             git = _clone(handoff, assignment, Path(folder))
             site = Site(assignment, Bench(git, sandbox, Path(folder), deadline, label))

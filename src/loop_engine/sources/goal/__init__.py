@@ -9,14 +9,17 @@ from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.diff import Diff
 from loop_engine.model.effects import Effect
+from loop_engine.model.paths import inside
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
 from loop_engine.model.state import Seen
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.model.wishes import Wishes
 from loop_engine.sources.goal import closing, course
+from loop_engine.sources.proposals import is_allowed
 from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
 
+FOLDER = "docs/missions"
 LONGEST_GOAL = 20_000
 
 
@@ -34,6 +37,9 @@ def refusal(job: Job, control: Control, only: Repo | None, wishes: Wishes) -> st
         )
     if wishes.are_for_a_mission and not 0 < len(wishes.goal) <= LONGEST_GOAL:
         return f"Say what the mission is to achieve, with --goal and in at most {LONGEST_GOAL} characters."
+    roadmap = f"{job.options.get('folder', FOLDER)}/name/{mission.ROADMAP}"
+    if wishes.goal and only and (inside([roadmap], only.hide_paths) or not is_allowed(job, only, roadmap)):
+        return f'The path rules keep {job.name} from writing {roadmap}. Change them, or give the job "with.folder".'
     if wishes.goal and under_way and job.writes_prs and not wishes.plan_only:
         return f"The mission {under_way} is under way there. Leave out --goal to go on with it, or end it with --close."
     return None
@@ -63,7 +69,7 @@ def _first_task(scene: Scene, target: Target) -> Task:
     # The folder's name goes in the state, so a secret repo's says nothing.
     letters = "" if target.secret else unicodedata.normalize("NFKD", goal).encode("ascii", "ignore").decode().lower()
     name = "-".join((*(word[:15] for word in re.findall(r"[a-z0-9]+", letters)[:5]), fingerprint(scene.run)[:6]))
-    folder = f"{job.options.get('folder', 'docs/missions')}/{name}"
+    folder = f"{job.options.get('folder', FOLDER)}/{name}"
     return Task(
         id=course.task_id(target.repo, folder, "spec"),
         source=course.source_of(job),

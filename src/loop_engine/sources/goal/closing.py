@@ -22,7 +22,7 @@ LONGEST_ACCOUNT = 600
 
 def handoff(scene: Scene, target: Target, folder: str, items: list[Item], frame: Frame) -> Task:
     path, skips = f"{folder}/{mission.ROADMAP}", scene.control.state.skips
-    ids = {item: backlog.task_for(scene, target, path, item, items).id for item in items}
+    ids = {item: task.id for item, task in backlog.as_tasks(scene, target, path, items).items()}
     records = reversed(latest_records(scene.files, scene.now, limit=RECORDS_READ, job=scene.job.name))
     tried = {task.id: task for record in records for task in record.tasks}
 
@@ -48,7 +48,6 @@ def handoff(scene: Scene, target: Target, folder: str, items: list[Item], frame:
         done_when=frame.checks,
         allow_paths=(f"/{folder}/{mission.HANDOFF}",),
         checked_by_source=True,
-        repairs=True,  # a mission that has left the repo red must still be able to say so
         why="It ends a mission.",
         memo={"items": len(items), "open": sum(not item.done for item in items)},
     )
@@ -87,7 +86,7 @@ def plan_reports(task: Task, diff: Diff) -> Iterator[Effect]:
 
 
 def _name(item: Item) -> str:
-    return inert(f"{item.label or ''} {item.title}")
+    return inert(f"{item.label or ''} {item.title.partition(' (done ')[0]}")
 
 
 def _facts(lines: list[str]) -> str:

@@ -7,8 +7,9 @@ from loop_engine.model import checklist, effects, mission
 from loop_engine.model.config import Job, Repo, Rubric
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
+from loop_engine.model.state import Seen
 from loop_engine.model.task import fingerprint
-from loop_engine.sources.backlog import items, lanes
+from loop_engine.sources.backlog import lanes
 from loop_engine.sources.goal import closing
 from loop_engine.sources.source import Proposal, Scene, Target
 
@@ -26,6 +27,10 @@ PROSE_RUBRIC = Rubric(
 
 def key_of(repo: Repo) -> str:
     return f"mission:{repo.key}"
+
+
+def _closing_key(repo: Repo) -> str:
+    return f"closing:{repo.key}"
 
 
 def source_of(job: Job) -> str:
@@ -49,18 +54,24 @@ def go_on(scene: Scene, target: Target, proposal: Proposal) -> None:
     path, last = f"{folder}/{mission.ROADMAP}", task_id(repo, folder, "handoff")
     roadmap = target.read(path)
     in_hand = [each for each in state.changes.values() if (each.repo, each.job) == (repo.key, scene.job.name)]
+    # A mission that is being closed takes no further item, even if its hand-off has to wait.
+    is_closing = scene.wishes.close or _closing_key(repo) in state.job(scene.job.name).seen
+    if scene.wishes.close:
+        proposal.effects.append(effects.Mark(scene.job.name, _closing_key(repo), Seen("", scene.now)))
     is_turned_down = last in state.skips and state.skips[last].code == "closed-by-owner"
     if target.read(f"{folder}/{mission.HANDOFF}") is not None or is_turned_down or (roadmap is None and not in_hand):
         proposal.effects += _ending(scene, repo, path)
         how = "is over" if roadmap else "is dropped, as it has no roadmap on the default branch"
         proposal.remarks.append(f"{repo.full_name}: the mission {folder} {how}")
-    elif scene.wishes.close and (unwanted := [each for each in in_hand if each.task != last]):
+    elif is_closing and (unwanted := [each for each in in_hand if each.task != last]):
         for change in unwanted:
             proposal.effects += effects.closing(repo, change, "Its mission is being closed.")
         proposal.ask_again = True
     elif roadmap is None or last in state.changes:
-        proposal.remarks.append(f"{repo.full_name}: the mission waits for its {'hand-off' if roadmap else 'plan'} to merge")
-    elif scene.wishes.close or not (_take_items(scene, target, folder, roadmap, proposal) or in_hand):
+        proposal.remarks.append(
+            f"{repo.full_name}: the mission waits for its {'hand-off' if roadmap else 'plan'} to merge"
+        )
+    elif is_closing or not (_take_items(scene, target, folder, roadmap, proposal) or in_hand):
         task = closing.handoff(scene, target, folder, checklist.parse(roadmap), mission.frame_in(_goal(target, folder)))
         task = replace(task, id=last, source=source_of(scene.job))
         # If no agent could write it, the engine's own part is better than none.
@@ -68,9 +79,9 @@ def go_on(scene: Scene, target: Target, proposal: Proposal) -> None:
 
 
 def _take_items(scene: Scene, target: Target, folder: str, roadmap: bytes, proposal: Proposal) -> bool:
-    """False if no item is ready, and none could become so but by the owner's hand."""
+    """False if no item is ready, and the owner is not being asked to mend the roadmap."""
     path, goal = f"{folder}/{mission.ROADMAP}", _goal(target, folder)
-    most = min(scene.most_tasks(USUAL_TASKS) - len(proposal.tasks), scene.room_in(target.repo))
+    most, before = scene.most_tasks(USUAL_TASKS) - len(proposal.tasks), len(proposal.effects)
     ready = lanes.side_by_side(scene, target, path, roadmap, proposal, max(most, 1))
     about = f"This is one item of a mission, whose spec is {folder}/{mission.SPEC}.\n\n{mission.frame_in(goal).text}"
     steps = tuple(step for step in scene.job.steps if step not in ("frame", "spec")) or ("build",)
@@ -85,8 +96,7 @@ def _take_items(scene: Scene, target: Target, folder: str, roadmap: bytes, propo
         )
         for task in ready[: max(most, 0)]
     )
-    # A roadmap with a fault has an item that asks the owner to mend it.
-    return bool(ready or checklist.fault(checklist.parse(roadmap), path))
+    return bool(ready) or any(isinstance(effect, effects.Raise) for effect in proposal.effects[before:])
 
 
 def _goal(target: Target, folder: str) -> str:
@@ -94,12 +104,11 @@ def _goal(target: Target, folder: str) -> str:
 
 
 def _ending(scene: Scene, repo: Repo, roadmap: str) -> Iterator[Effect]:
-    skips = scene.control.state.skips.items()
-    yield from (
-        effects.Unskip(task) for task, each in skips if (each.repo, each.source) == (repo.key, items.source_of(roadmap))
-    )
-    yield from lanes.forgetting(scene, repo, roadmap)
-    yield effects.Mark(scene.job.name, key_of(repo), None)
+    state = scene.control.state
+    # The keys of what the backlog keeps about a list end in its path.
+    yield from (effects.Unskip(task) for task, each in state.skips.items() if each.source.endswith(f":{roadmap}"))
+    yield from (effects.Clear(key) for key in state.needs_you if key.endswith(f":{roadmap}"))
+    yield from (effects.Mark(scene.job.name, key, None) for key in (key_of(repo), _closing_key(repo)))
 
 
 def leftovers(scene: Scene) -> Iterator[Effect]:
