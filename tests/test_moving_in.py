@@ -118,7 +118,10 @@ def test_each_job_is_the_shipped_one_under_its_old_name_times_and_rights(old):
     edit_job(old, "acme-vault", merges=True)
     (jobs, _, _), shipped = converted(old), by_name(read(SHIPPED, "schedule.json")["loops"])
     olds = by_name(read(old, "schedule.json")["loops"][2:])
-    assert list(jobs) == [*olds, "watchdog"]
+    by_hand = [name for name, job in shipped.items() if job["schedule"] == "manual"]
+    assert list(jobs)[: len(olds)] == list(olds)
+    assert jobs.keys() - olds.keys() == {*by_hand, "watchdog"}
+    assert not any(jobs[name]["merges"] for name in by_hand)
     for name, was in olds.items():
         kept = {key: value for key, value in was.items() if key not in ("agent", "prompt")}
         kept |= {"merges": False} if name == "acme-vault" else {}
@@ -228,6 +231,9 @@ def test_rules_stay_and_stop_merges_and_log_lines_are_set_aside(old):
         ("2026-10-01 (a): ran `ls | wc` twice. | Never push.", ("Never push.",)),
         ('2026-10-01 (a): a 5" disk | Never push. | 2026-10-02 (a): a 3" one', ("Never push.",)),
         ("2026-10-01 (owner): never merge. || UPDATE 2026-10-02 (a (b)): ok", ("2026-10-01 (owner): never merge.",)),
+        ("FLAG 2026-10-01 (a): do NOT merge tax/.", ("FLAG 2026-10-01 (a): do NOT merge tax/.",)),
+        ("2026-10-01 (a): fine.\nNever touch .env", ("2026-10-01 (a): fine.\nNever touch .env",)),
+        ("2026-10-01 (a): CI never starts; the tests do not run. | 2026-10-02 (a): red; never merged.", ()),
         ("Since 2026-10-01: no deploys | 2026-10-02: fine |", ("Since 2026-10-01: no deploys",)),
     ],
 )
@@ -245,9 +251,82 @@ def test_a_second_call_brings_over_what_ran_since_and_keeps_what_changed_here(ol
     move_in(new, old, NOW, public=False)
     assert history(new) == history(old) | {"findings/rival-data-quality.md": b"Ours\n"}
     assert (new / "prompts/polish.md").read_text() == "Mine\n"
-    edit_job(old, "acme-lab", schedule="0 0 * * *")
+    assert "stay as they are here: `findings/rival-data-quality.md`" in (new / CHECKLIST).read_text()
+    write_files(old, {"schedule.json": {"version": 2, "loops": [{"name": "other", "schedule": "manual"}]}})
     with pytest.raises(CannotStartError, match="other jobs"):
         move_in(new, old, NOW, public=False)
+
+
+def test_a_second_call_merges_state_and_registry_and_stopping_the_old_jobs_stops_no_new_one(old, tmp_path):
+    move_in(new := tmp_path / "new", old, NOW, public=False)
+    registry, state = read(new, "registry.json"), read(new, "state.json")
+    by_name(registry["repos"])["rival-watch"].update(merges=True, notes="Mine.", hide_paths=["data/**"])
+    by_name(registry["repos"])["common-lib"].update(merges=True)
+    state["loops"]["watchdog"] = {"last_run": "2026-10-27T00:00:00Z", "status": "idle"}
+    Repo(new).commit({"registry.json": registry, "state.json": state})
+    registry, state = read(old, "registry.json"), read(old, "state.json")
+    by_name(registry["repos"])["rival-watch"]["notes"] += " | Leave exports alone."
+    by_name(registry["repos"])["common-lib"]["notes"] += " | 2026-10-27 (acme-upkeep): a late line."
+    registry["repos"].append({"name": "born", "owner": "acme"})
+    registry["rotation"]["order"].append("born")
+    state["loops"]["acme-polish"]["last_run"] = "2026-10-28T01:00:00Z"
+    state["loops"]["acme-lab"]["status"] = "paused"
+    write_files(old, {"registry.json": registry, "state.json": state | {"rotation_cursor": 7}, "KILLSWITCH": ""})
+    edit_job(old, "acme-upkeep", enabled=False)
+    since = move_in(new, old, NOW, public=False).partition("Changed in the old repo since")[2]
+    control, head = load(DiskFiles(new)), Repo(new).head
+    rival, common = map(control.registry.find, ("rival-watch", "common-lib"))
+    assert (rival.notes, rival.merges, rival.hide_paths) == ("Mine. | Leave exports alone.", False, ("data/**",))
+    assert (common.merges, "a late line" in (new / "version-2/notes-log.md").read_text()) == (True, True)
+    assert control.registry.rotation_order[control.state.rotation_cursor].name == "born"
+    assert [control.state.job(name).last_run.day for name in ("watchdog", "acme-polish")] == [27, 28]
+    assert (control.stopped, control.schedule.find("acme-upkeep").enabled) == (False, True)
+    assert [word for word in ("rival-watch", "schedule.json", "KILLSWITCH", "acme-lab") if word not in since] == []
+    move_in(new, old, NOW, public=False)
+    assert Repo(new).head == head
+
+
+def test_a_second_call_never_writes_to_the_old_repo_as_its_remote(old, tmp_path):
+    git(old, "init", "-qb", "main")
+    head = Repo(old).commit({"README.md": "Old\n"})
+    git(tmp_path, "clone", "-q", "--bare", old, "hosted.git")
+    move_in(new := tmp_path / "new", old, NOW, public=False)
+    git(new, "remote", "add", "-f", "origin", tmp_path / "hosted.git")
+    write_files(old, {"reports/late.md": "Late\n"})
+    move_in(new, old, NOW, public=False)
+    assert (git(tmp_path / "hosted.git", "rev-parse", "main"), (new / "reports/late.md").exists()) == (head, True)
+
+
+def test_a_rule_keeps_its_own_pipes():
+    assert notes.split("2026-10-01 (a): ok | Run make || true | 2026-10-02 (a): ok").standing == "Run make || true"
+
+
+def test_nothing_gains_a_provider_a_timer_a_repo_or_a_merge_that_it_did_not_have(old):
+    schedule = read(old, "schedule.json")
+    jobs = by_name(schedule["loops"])
+    jobs["acme-zai"]["enabled"], jobs["acme-polish"]["merges"], jobs["acme-dispatch"]["enabled"] = True, False, False
+    jobs["acme-heartbeat"] |= {"agent": "zai-cloud"}
+    jobs["acme-vault"]["repos"] = ["shop-api"]
+    del jobs["acme-lab"]["schedule_kind"], jobs["acme-portfolio"]
+    for name in ("daily-report", "acme-dispatch-notes"):
+        jobs[name] = {"name": name, "schedule": "45 1 * * *", "schedule_kind": "cron", "dispatched": True}
+    registry = read(old, "registry.json")
+    by_name(registry["repos"])["notes-vault"]["notes"] = ""
+    files = {
+        "schedule.json": schedule | {"loops": list(jobs.values())},
+        "registry.json": registry,
+        "prompts/vault-gardener.md": "Tidy the notes. Do not link to `acme/shop-api`.",
+        "prompts/daily-commit.md": "Commits by a bot do not count, such as commits by `github-actions[bot]`.",
+    }
+    write_files(old, files)
+    jobs, _, todo = converted(old)
+    assert [jobs[name]["enabled"] for name in ("acme-zai", "acme-vault", "acme-dispatch-notes")] == [False] * 3
+    assert (jobs["acme-lab"]["schedule_kind"], jobs["acme-vault"]["repos"]) == ("natural", [])
+    adopt = jobs["acme-upkeep"]["with"]["adopt"]
+    branches = ("claude/loop-daily-report-1", "claude/loop-portfolio-1", "claude/auto-improve-1", "loop/claude/x")
+    assert ({treatment_of(each, adopt["branches"]) for each in branches}, adopt["logins"]) == ({"hold"}, [])
+    said = ("`acme-dispatch` was disabled", "`acme-heartbeat` ran on zai", "new values for `repos`", "FLAG 2026-09-13")
+    assert [words for words in said if words not in todo] == []
 
 
 @pytest.mark.parametrize(
@@ -343,6 +422,10 @@ def test_with_a_token_the_history_goes_to_a_private_repo_of_its_own_with_the_old
     timed = (job["name"] for job in read(old, "schedule.json")["loops"][2:-1])
     lines = control.read("calendar/loop-engine.ics").splitlines()
     assert [line for line in lines if line.startswith("UID:")] == [f"UID:{name}@loop-control.acme" for name in timed]
+    control.commit({"runs/ours.txt": "The engine has run.\n"})
+    write_files(old, {"reports/late.md": "Late\n"})
+    fleet.loops("init", "new", "--from", old, "--control-repo", "octo/loops", *PIN)
+    assert {"runs/ours.txt", "reports/late.md"} <= set(control.files())
 
 
 def test_upkeep_starts_nothing_in_a_vault(fleet, hub):

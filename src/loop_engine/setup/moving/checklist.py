@@ -15,18 +15,25 @@ class Checklist:
 
     def render(self) -> str:
         last = [
-            "Pull the old repo, and run the same `loops init --from` again. It brings over what ran in the meantime.",
+            "Pull the old repo, and run the same `loops init --from` again. It brings over the records, reports, state "
+            "and registry changes of the meantime.",
             "Run `loops doctor`, and `loops run JOB --dry-run` for each job.",
+            "If you subscribe to the old calendar, move to this repo's `calendar/loop-engine.ics`.",
         ]
         rules = (
             'Code cannot enforce prose, so each of these has `"merges": false` in registry.json. Turn its rules into '
             "keys there (`hide_paths`, `allow_paths`, `hold_paths`, `setup`, `verify`, `env`), then remove "
-            "that. Agents are still shown the rules.\n\n"
+            "that. Until then not even a dependency update merges there. Agents are still shown the rules, but only "
+            "`hide_paths` keeps a file from them, so set that before the first run.\n\n"
+        )
+        timers = (
+            "Do so now if the new repo is on GitHub, and otherwise before it is, or both will do the work. A job that "
+            "missed its latest slot makes up for it at once.\n\n"
         )
         sections = (
             ("Fill in", "", "- [ ] ", self.fill_in),
             ("Turn standing rules into keys", rules, "- [ ] ", self.rules),
-            ("Turn off the old timers", "Do so before the new repo's first night.\n\n", "- [ ] ", self.timers),
+            ("Turn off the old timers", timers, "- [ ] ", self.timers),
             ("Then", "", "- [ ] ", last),
             ("What else is different", "", "- ", self.changed),
         )

@@ -17,32 +17,44 @@ _CAPS = ("auto_merge_cap_per_run", "auto_merge_weekly_cap")
 def convert(old: Old, now: datetime) -> dict[str, bytes]:
     """All but what is carried over as it is."""
     todo = Checklist()
-    registry, log = _registry(old, todo)
+    registry = convert_registry(old.written(REGISTRY))
     documents = {SCHEDULE: convert_schedule(old, todo, now), REGISTRY: registry, SETTINGS: _settings(old, todo)}
+    _name_the_rules(old, todo)
     _name_the_rest(old, todo)
     # Whatever a clone's settings say, git must not convert the line endings of what is kept byte for byte.
     kept = ("*.ics", f"/{STATE}", *(f"/{folder}/**" for folder in (*HISTORY, ASIDE)))
-    texts = {".gitattributes": "".join(f"{each} -text\n" for each in kept), CHECKLIST: todo.render(), NOTES_LOG: log}
+    attributes = "".join(f"{each} -text\n" for each in kept)
+    texts = {".gitattributes": attributes, CHECKLIST: todo.render(), NOTES_LOG: notes_log(old)}
     files = dict(starter_files()) | {name: control_file(name, value) for name, value in documents.items()}
     files |= {path: text.encode(errors="backslashreplace") for path, text in texts.items()}
     return {path: content for path, content in files.items() if path not in old.carried}
 
 
-def _registry(old: Old, todo: Checklist) -> tuple[Json, str]:
-    registry, repos, log = old.written(REGISTRY), [], "# Log lines from the old registry's notes\n"
-    for repo, written in zip(old.registry.repos, registry["repos"], strict=True):
-        found, entry = notes.split(repo.notes), dict(written)
-        if found.log:
-            log += f"\n## {inert(repo.full_name)}\n\n" + "".join(f"- {inert(line)}\n" for line in found.log)
-            entry["notes"] = " | ".join(found.rules)
-        if found.rules:
-            entry["merges"] = False
+def convert_registry(written: Json) -> Json:
+    def converted(repo: Json) -> Json:
+        found = notes.split(repo.get("notes") or "")
+        return repo | ({"notes": found.standing} if found.log else {}) | ({"merges": False} if found.rules else {})
+
+    return written | {"repos": list(map(converted, written["repos"]))}
+
+
+def notes_log(old: Old) -> str:
+    text = "# Log lines from the old registry's notes\n"
+    for repo in old.registry.repos:
+        if lines := notes.split(repo.notes).log:
+            text += f"\n## {inert(repo.full_name)}\n\n" + "".join(f"- {inert(line)}\n" for line in lines)
+    return text
+
+
+def _name_the_rules(old: Old, todo: Checklist) -> None:
+    for repo in old.registry.repos:
+        found = notes.split(repo.notes)
         if found.rules and repo.role != "read-only":
             hints = ((inert(rule), listed(notes.keys_for(rule))) for rule in found.rules)
             lines = (f"  - {rule}" + (f" Perhaps {keys}." if keys else "") for rule, keys in hints)
             todo.rules.append("\n".join([inert(repo.full_name), *lines]))
-        repos.append(entry)
-    return registry | {"repos": repos}, log
+        if flags := [line for line in found.log if line.startswith("FLAG")]:
+            todo.fill_in.append(f"See whether this still stands in {inert(repo.full_name)}: {listed(flags)}")
 
 
 def _settings(old: Old, todo: Checklist) -> Json:
@@ -61,7 +73,7 @@ def _settings(old: Old, todo: Checklist) -> Json:
             "`limits.tasks` and `limits.open_prs` bound its work."
         )
     if "max_pr_diff_lines" in policy:
-        todo.changed.append("`max_pr_diff_lines` has become each job's `limits.diff_lines`.")
+        todo.changed.append("`max_pr_diff_lines` has become `limits.diff_lines` in each job that opens PRs.")
     if "forbidden_paths" in policy:
         todo.changed.append("`forbidden_paths` holds every PR that edits one of them, a dependency update too.")
     if "markers" in settings:
@@ -82,6 +94,11 @@ def _name_the_rest(old: Old, todo: Checklist) -> None:
     for status, meaning in (("paused", "stay paused"), ("retired", "are retired, and stay for their records' sake")):
         if names := [name for name, entry in state.get("loops", {}).items() if entry.get("status") == status]:
             todo.changed.append(f"These entries of state.json {meaning}: {listed(names)}.")
+    if names := [name for name, entry in state.get("loops", {}).items() if entry.get("status") == "running"]:
+        todo.fill_in.append(
+            f"A run of {listed(names)} was under way, or had died. If it left a repo half made, finish or delete "
+            'that. Then set its `status` in state.json to "idle".'
+        )
     if "merge_budget" in state:
         todo.changed.append("`merge_budget` stays in state.json, and has no effect.")
     if old.left_behind:

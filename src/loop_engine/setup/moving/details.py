@@ -20,6 +20,7 @@ _NAMES_THE_ACCOUNT = (
     rf"\b(?:account|login) (?:is )?`@?{_LOGIN}`",
     rf"\bauthor[=:]{_LOGIN}",
 )
+_NOT_THE_AGENT = ("dependabot", "renovate", "github-actions")  # named as those whose commits do not count
 _NAMES_THE_DATA = {
     "release": (r"`([\w.-]+)` release\b", r"\b(?:release|tag|tagged) `([\w.-]+)`", r"releases/tags/([\w.-]*\w)"),
     "asset": (r"([\w.-]+\.(?:db|sqlite3?))\b",),
@@ -47,18 +48,20 @@ def _mentions(text: str, name: str) -> bool:
     return re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text, re.IGNORECASE) is not None
 
 
-def _repo_of(job: Json, old: Old) -> Repo | None:
+def _repo_of(job: Json, old: Old, dedicated: bool) -> Repo | None:
     """The one that its prompt names, or whose note names the job. Where they disagree there is none."""
     prompt, labels = old.prompt_of(job), list(filter(None, (job["name"], job.get("prompt"))))
     repos = [repo for repo in old.registry.repos if repo.role != "read-only"]
     named = {repo.full_name for repo in repos if _mentions(prompt, repo.full_name) or f"`{repo.name}`" in prompt}
     rules = {repo.full_name: " ".join(split(repo.notes).rules) for repo in repos if repo.role == "cloud-owned"}
     claimed = {name for name, text in rules.items() if any(_mentions(text, label) for label in labels)}
-    return old.registry.find(_only(named & claimed if named and claimed else named or claimed) or "")
+    found = named & claimed if named and claimed else named or claimed
+    # A prompt also names repos to keep out of. One that a job is to write in must be set apart for such a job.
+    return old.registry.find(_only(found & rules.keys() if dedicated else found) or "")
 
 
-def _in_one_repo(job: Json, old: Old) -> Details:
-    repo = _repo_of(job, old)
+def _in_one_repo(job: Json, old: Old, *, dedicated: bool = True) -> Details:
+    repo = _repo_of(job, old, dedicated)
     return Details({"repos": [repo.full_name]}) if repo else Details(missing=(_REPO,))
 
 
@@ -77,7 +80,7 @@ def _ledger(job: Json, old: Old) -> Details:
 
 
 def _market_watch(job: Json, old: Old) -> Details:
-    found, prompt = _in_one_repo(job, old), old.prompt_of(job)
+    found, prompt = _in_one_repo(job, old, dedicated=False), old.prompt_of(job)
     named = {key: _only(_all(patterns, prompt)) for key, patterns in _NAMES_THE_DATA.items()}
     # Version 2's one check that needs no column. Which columns are private only the owner knows.
     checks = [{"name": "Published this week", "kind": "fresh", "days": 8}]
@@ -110,7 +113,8 @@ def _genesis(job: Json, old: Old) -> Details:
 
 
 def _second_agent(job: Json, old: Old) -> Details:
-    return Details({"worked_by": "zai"}, advice='Set `agent` to the provider that should work the lane "zai".')
+    """The shipped entry's provider is one that the owner never chose to show their code to."""
+    return Details({"worked_by": "zai"}, ('the provider that should work the lane "zai", as `agent`',))
 
 
 _FINDERS: dict[str, Callable[[Json, Old], Details]] = {
@@ -128,4 +132,5 @@ def details_of(kind: str, job: Json, old: Old) -> Details:
 
 def agents_login(heartbeat_prompts: str) -> str | None:
     """Version 2 names its account nowhere else."""
-    return _only(map(str.lower, _all(_NAMES_THE_ACCOUNT, heartbeat_prompts)))
+    found = map(str.lower, _all(_NAMES_THE_ACCOUNT, heartbeat_prompts))
+    return _only(login for login in found if login.removesuffix("[bot]") not in _NOT_THE_AGENT)

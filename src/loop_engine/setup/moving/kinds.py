@@ -38,6 +38,8 @@ def organisations(jobs: Sequence[Json], owners: Collection[str]) -> set[str]:
 def kind_of(job: Json, orgs: Collection[str]) -> str | None:
     """The prompt is what the job did, so it decides. One of the owner's own makes it their job, whatever its name."""
     stem, named = PurePosixPath(job.get("prompt", "")).stem, _by_name(job["name"], orgs)
+    if named == DISPATCHER and (job.get("dispatched") or job.get("writes_prs")):
+        named = None  # it does work of its own, and must not be dropped for its name
     if not stem:
         return named
     kind = next((kind for kind, (prompt, _, _) in _KINDS.items() if re.fullmatch(prompt, stem)), None)

@@ -6,12 +6,15 @@ from datetime import datetime
 from pathlib import Path
 
 from loop_engine.errors import CannotStartError
+from loop_engine.forge.github.host import Host
 from loop_engine.git import FILE_MODE, Entry, Git
+from loop_engine.setup.hosted import owner_token
 from loop_engine.setup.moving.convert import CHECKLIST, convert
 from loop_engine.setup.moving.old import ASIDE, Old
+from loop_engine.setup.moving.since import catch_up
 from loop_engine.store.document import parse
 from loop_engine.store.draft import Draft
-from loop_engine.store.files import SCHEDULE, CommitFiles
+from loop_engine.store.files import KILLSWITCH, SCHEDULE, STATE, CommitFiles
 from loop_engine.store.loading import load
 from loop_engine.store.repo import Store
 
@@ -31,20 +34,43 @@ def move_in(new: Path, source: Path, now: datetime, *, public: bool) -> str:
     files = {} if resumes else convert(old, now)
 
     def change(draft: Draft) -> str:
-        git, head = draft.files.git, draft.files.commit
-        # Whatever the owner or the engine has changed here since is newer than the old repo's.
-        others = ("log", "-z", "--format=", "--name-only", "--no-renames", "--invert-grep", f"--grep=^{MESSAGE}$")
-        changed_here = set(git.names(*others, head)) if head else set()
-        draft.entries |= _blobs(git, {path: file for path, file in old.carried.items() if path not in changed_here})
-        for path, content in files.items():
+        draft.entries |= _blobs(draft.files.git, old.carried)
+        for path, content in (_leave_what_is_newer(draft, old) if resumes else files).items():
             draft.put(path, content)
-        load(drafted := CommitFiles(git, draft.tree() or head))
+        load(drafted := CommitFiles(draft.files.git, draft.tree() or draft.files.commit))
         return (drafted.read(CHECKLIST) or b"").decode(errors="replace")
 
     new.mkdir(parents=True, exist_ok=True)
     if not (new / ".git").exists():
         Git(new).run("init", "--quiet", "--initial-branch=main")
-    return Store(new, offline=True).write(MESSAGE, change)
+    # Once it is pushed, the remote is the truth: a commit made only here would never reach it.
+    is_pushed = resumes and _is_pushed(Git(new))
+    token = owner_token(os.environ) if is_pushed else ""
+    login = Host.of(os.environ).git_env(token, os.environ) if token else None
+    return Store(new, login, offline=not is_pushed).write(MESSAGE, change)
+
+
+def _is_pushed(git: Git) -> bool:
+    """A remote without the conversion is not this repo's. It may be the old one, named by mistake."""
+    heads = git.text("for-each-ref", "--format=%(objectname)", "refs/remotes").split()
+    return any(git.read(head, f"{ASIDE}/{SCHEDULE}") for head in heads)
+
+
+def _leave_what_is_newer(draft: Draft, old: Old) -> dict[str, bytes]:
+    """Takes out of the draft what the owner or the engine has changed here. Returns the files that are merged."""
+    git, head = draft.files.git, draft.files.commit or "HEAD"
+    others = ("log", "-z", "--format=", "--name-only", "--no-renames", "--invert-grep", f"--grep=^{MESSAGE}$")
+    changed_here = set(git.names(*others, head))
+    both = {path: draft.entries.pop(path) for path in draft.entries.keys() & {*changed_here, KILLSWITCH}}
+    # A version that this repo's history holds is one that the old repo has not changed since.
+    unseen = [
+        path
+        for path, entry in both.items()
+        if entry
+        and path not in (STATE, KILLSWITCH)
+        and not git.text("log", "-1", "--format=%H", f"--find-object={entry.oid}", head, "--", path)
+    ]
+    return catch_up(old, draft.files, changed_here, unseen)
 
 
 def _refuse_to_publish(old: Old) -> None:
@@ -66,7 +92,8 @@ def _resumes(new: Path, old: Old) -> bool:
         return False
     if (converted := CommitFiles(git, head).read(f"{ASIDE}/{SCHEDULE}")) is None:
         raise CannotStartError(f"{new} is not empty. Name a new folder.")
-    if parse(SCHEDULE, converted).value["loops"] != old.written(SCHEDULE)["loops"]:
+    # Disabling or deleting old jobs is one way to turn them off, so only a job that is new tells another repo.
+    if {job["name"] for job in old.jobs} - {job["name"] for job in parse(SCHEDULE, converted).value["loops"]}:
         raise CannotStartError(f"{new} was converted from other jobs than {old.root} has now. Name a new folder.")
     return True
 

@@ -130,7 +130,8 @@ class Old:
         inner = (each.relative_to(self.root) for each in self._entries if each.is_file() and not each.is_symlink())
         files = {f"{'' if path.parts[0] in HISTORY else f'{ASIDE}/'}{path}": self.root / path for path in inner}
         files |= {f"{ASIDE}/{name}": self.root / name for name in (SCHEDULE, REGISTRY, *[SETTINGS] * self.has_settings)}
-        return files | {name: self.root / name for name in (STATE, KILLSWITCH) if os.path.isfile(self.root / name)}
+        files |= {STATE: self.root / STATE, f"{ASIDE}/{STATE}": self.root / STATE, KILLSWITCH: self.root / KILLSWITCH}
+        return {path: file for path, file in files.items() if os.path.isfile(file)}
 
     @property
     def left_behind(self) -> list[str]:
