@@ -68,6 +68,11 @@ def unknown_words(line):
             yield word
 
 
+def test_the_pack_has_its_eleven_skills():
+    jobs = "run operate setup orient frame spec build judge inspect handoff improve"
+    assert pack_names() >= {f"loop-{job}" for job in jobs.split()}
+
+
 def test_a_wrong_command_or_flag_is_noticed():
     assert list(unknown_words("loops -C DIR status RUN --jsn --watch")) == ["--jsn"]
     assert list(unknown_words("loops halt")) == ["halt"]
