@@ -12,7 +12,7 @@ from loop_engine.model.config import DailyBudget, FleetLimits, Job, Limits, Regi
 from loop_engine.model.control import Control
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Record, TaskEvidence, TaskRecord
-from loop_engine.model.result import Attempt, Result, Usage
+from loop_engine.model.result import Attempt, CommandRun, Result, Usage
 from loop_engine.model.state import Claim, JobState, Spending, State
 from loop_engine.model.task import Agent, Assignment, Task
 from loop_engine.model.window import closes_at
@@ -136,6 +136,17 @@ def test_only_the_same_error_counts_towards_a_pause():
         record = Record("polish", NOW, NOW, "failed" if error else "success", errors=(error or "",))
         counts.append((entry := conduct.counted(entry, record)).same_errors)
     assert counts == [1, 1, 2, 0, 1]
+
+
+def test_tasks_that_each_stop_early_on_an_error_of_their_own_are_not_the_same_error():
+    entry, failure = JobState(), Reason("verify-failed", "It exited with 1.")
+    for output in ("test_a failed", "test_b failed"):
+        checked = Attempt("a", Usage(), 1, failure, (CommandRun("verify", "test", 1, 1, output),))
+        task = TaskRecord(
+            "t", "acme/shop", "failed", evidence=TaskEvidence(attempts=(checked, replace(checked, checks=())))
+        )
+        entry = conduct.counted(entry, Record("polish", NOW, NOW, "failed", tasks=(task,)))
+    assert entry.same_errors == 1
 
 
 def test_a_fleet_cap_stops_work_on_record_and_the_rotation_goes_on_from_there_next_day(fleet):

@@ -278,3 +278,15 @@ def test_a_missions_button_takes_a_goal_and_publish_starts_the_next_run(fleet, h
     assert results(outcome) == ran("plan", "work", "publish"), outcome.log
     assert "Greet $(id) `id`" in paper(shop, "goal.md")
     assert (control.repo.runs[-1].workflow, control.repo.runs[-1].inputs) == ("loop-mission.yml", {"catch_up": "true"})
+
+
+def test_plan_learns_which_keys_are_set_without_holding_one(fleet, hub):
+    fleet.add_hosted()
+    write_files(fleet.folder, {"state.json": {"rests": {"GEMINI_API_KEY": "2099-01-01T00:00:00Z"}}})
+    fleet.add_job()
+    del fleet.jobs["polish"]["agent"]
+    fleet.save()
+    control = Control(fleet)
+    control.secrets["GEMINI_API_KEY"] = "dummy-key-for-the-test"
+    dry = control.run(inputs={"dry_run": "true"})
+    assert "The quota of GEMINI_API_KEY is used up" in dry.job("plan").summary, dry.log

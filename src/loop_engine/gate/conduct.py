@@ -50,8 +50,8 @@ def counted(entry: JobState, record: Record) -> JobState:
 
 
 def _signature_of(record: Record) -> str:
-    last_tries = (task.evidence.attempts[-1] for task in record.tasks if task.evidence.attempts)
-    errors = {signature(error) for error in (*record.errors, *map(error_of, last_tries))}
+    tries = (attempt for task in record.tasks for attempt in task.evidence.attempts)
+    errors = {signature(error) for error in (*record.errors, *map(error_of, tries))}
     return fingerprint(record.reason or "", *sorted(errors))
 
 

@@ -45,6 +45,8 @@ def lessons_for(task: Task, newest_first: Sequence[Record]) -> str:
 def _errors(earlier: TaskRecord, task: Task) -> Iterator[tuple[str, str]]:
     for attempt in earlier.evidence.attempts:
         code, error = attempt.failure.code if attempt.failure else None, error_of(attempt)
+        if code == "verify-failed" and not attempt.checks:
+            continue  # the same files as an earlier try, which has the output
         # A verdict on another item says nothing of this one, and may quote it.
         if code and code not in _TEACH_NOTHING and (code != "rejected" or earlier.id == task.id) and error:
             # The record's output is from a copy that had the hidden files.
