@@ -21,6 +21,7 @@ MOST_TASKS = 10  # unless the job sets limits.tasks
 TOKENS_A_TASK, USD_A_TASK = 30_000_000, 10  # unless it sets a limit of that kind
 USUAL_REST, LONGEST_REST = timedelta(hours=1), timedelta(days=32)
 PUT_OFF = frozenset({"fleet-budget", "outside-window", "account-resting", "account-busy"})
+LANE = "lane"  # in the memo of an item that declares its paths
 
 
 def share_of(job: Job, tasks: int, calls_needed: int, daily_usd: float | None = None) -> Budget:
@@ -51,6 +52,10 @@ def most_tasks(job: Job) -> int:
     return min(filter(None, (job.limits.tasks or MOST_TASKS, affordable)))
 
 
+def is_a_lane(task: Task) -> bool:
+    return bool(task.memo.get(LANE))
+
+
 def fleet_day(control: Control, now: datetime) -> date:
     return now.astimezone(ZoneInfo(control.schedule.timezone_default)).date()
 
@@ -65,7 +70,7 @@ class Admission:
 
 class Allowance:
     def __init__(self, control: Control, job: Job, now: datetime, *, at_once: bool) -> None:
-        """`at_once`: the tasks run side by side, as on Actions."""
+        """`at_once`: all tasks run side by side, as on Actions. Otherwise only lanes share an account."""
         self._control, self._now, self._limits = control, now, control.settings.limits
         self._most_legs = self._limits.legs_per_account if at_once else 1
         others = [claim for name, claim in control.state.claims.items() if name != job.name and claim.expires > now]
@@ -85,8 +90,14 @@ class Allowance:
             admission.assignments.append(fitted)
             admission.reserved += Spend(*(getattr(fitted.budget, unit) or 0 for unit in UNITS))
             for account in filter(None, {fitted.agents[0].account}):
-                admission.legs[account] = min(admission.legs[account] + 1, self._most_legs)
+                admission.legs[account] = self._legs_on(account, admission)
         return admission
+
+    def _legs_on(self, account: str, admission: Admission) -> int:
+        """Lanes on one machine can wait their turn, so they take only what other runs have left."""
+        tasks = [each.task for each in admission.assignments if each.agents[0].account == account]
+        free = self._limits.legs_per_account - self._their_legs[account]
+        return max(min(len(tasks), self._most_legs), min(sum(map(is_a_lane, tasks)), free))
 
     def _fit(self, assignment: Assignment, so_far: Admission) -> Assignment | Reason:
         chains = []

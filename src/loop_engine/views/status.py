@@ -16,6 +16,7 @@ from loop_engine.model.slots import next_slot, owed_slot, why_paused
 from loop_engine.model.state import Change, Grant, Need
 from loop_engine.store.files import KILLSWITCH, Files
 from loop_engine.store.records import find_record, last_runs
+from loop_engine.views.graph import Roadmap, roadmaps
 from loop_engine.views.slots import slot_of
 from loop_engine.views.titles import tasks_before
 
@@ -110,6 +111,7 @@ class Status:
     jobs: list[JobStatus]
     unconverted: list[str]  # jobs with no source
     changes: list[OpenChange]
+    roadmaps: list[Roadmap]  # checklists that have needs
     skips: list[Skip]
     grants: list[Grant]
     resting: dict[str, datetime]
@@ -138,6 +140,7 @@ def status(control: Control, files: Files, now: datetime) -> Status:
         jobs=[_job(job, control, last.get(job.name), now) for job in jobs],
         unconverted=[job.name for job in jobs if job.source is None],
         changes=sorted((_change(change, files) for change in state.changes.values()), key=lambda each: each.since),
+        roadmaps=roadmaps(control, files, now),
         skips=sorted(_skips(control, files), key=lambda skip: skip.since, reverse=True),
         grants=[grant for grant in state.grants if grant.until > now],
         resting={account: until for account, until in state.rests.items() if until > now},

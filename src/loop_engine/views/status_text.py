@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from loop_engine.model.budget import UNITS
 from loop_engine.views.account import TONES, Part, Tone
 from loop_engine.views.figures import counted, dollars, one_line, span
+from loop_engine.views.graph_text import drawing
 from loop_engine.views.status import JobStatus, Period, Status
 
 LINES_OF_A_NEED = 6
@@ -28,6 +29,7 @@ def sections(status: Status) -> Iterator[Part]:
         ("Running", page.running()),
         ("Paused", page.pauses()),
         ("Open changes", page.changes()),
+        ("Roadmaps", map(drawing, status.roadmaps)),
         ("Skipped tasks (`loops unskip ID` offers one again)", page.skips()),
         ("Grants", page.grants()),
         ("Resting accounts", page.rests()),

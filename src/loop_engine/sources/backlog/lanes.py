@@ -5,14 +5,17 @@ from dataclasses import replace
 from functools import cache
 
 from loop_engine.agents.choosing import chain_of
+from loop_engine.gate.allowance import LANE
 from loop_engine.model import checklist, effects
 from loop_engine.model.checklist import Item
 from loop_engine.model.config import Repo
+from loop_engine.model.effects import Effect
 from loop_engine.model.overlap import overlap
 from loop_engine.model.state import Need
-from loop_engine.model.task import Task
+from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources.backlog.items import as_tasks, offered
 from loop_engine.sources.backlog.notes import with_notes
+from loop_engine.sources.backlog.outline import graph_key, outlining
 from loop_engine.sources.source import Proposal, Scene, Target
 
 
@@ -31,6 +34,7 @@ def together(
     agents = {item: _agents_for(scene, item.agent) for item in items if item.agent and not item.done}
     refused = [item for item, chain in agents.items() if not chain]
     _report_faults(scene, target, path, items, refused, proposal)
+    proposal.effects += outlining(scene, target, path, tasks, refused)
 
     undone = {item.label.lower() for item in items if item.label and not item.done}
     by_edits = {task.edits: item for item, task in tasks.items()}
@@ -39,7 +43,16 @@ def together(
     chosen = _apart(scene, target, ready, list(_in_hand(scene, tasks)), most)
     if ready and most > 0 and not chosen:
         proposal.remarks.append(f"{target.repo.full_name}: each ready item shares paths with one that is under way")
-    return [replace(with_notes(scene, target, path, item, tasks), agent=agents.get(item, ())) for item in chosen]
+    return [
+        replace(with_notes(scene, target, path, item, tasks), agent=agents.get(item, ()), memo={LANE: bool(item.paths)})
+        for item in chosen
+    ]
+
+
+def forgetting(scene: Scene, repo: Repo, path: str) -> list[Effect]:
+    """For a checklist that the job will not read again."""
+    graph = effects.Mark(scene.job.name, graph_key(repo, path), None)
+    return [graph, *map(effects.Clear, _need_keys(scene, repo, path))]
 
 
 def within_room(scene: Scene, repo: Repo, tasks: list[Task], proposal: Proposal) -> list[Task]:
@@ -91,6 +104,12 @@ def _agents_for(scene: Scene, name: str) -> tuple[str, ...]:
     return exact or tuple(each for each in allowed if plain(each).partition(":")[0] == plain(name))
 
 
+def _need_keys(scene: Scene, repo: Repo, path: str) -> tuple[str, str]:
+    """For a fault in the order, and for an agent. A mission's path has words of its goal, which may be secret."""
+    place = path if scene.job.source == "backlog" else fingerprint(path)
+    return f"backlog:{repo.key}:{place}", f"item-agent:{repo.key}:{scene.job.name}:{place}"
+
+
 def _report_faults(
     scene: Scene, target: Target, path: str, items: Sequence[Item], refused: Sequence[Item], proposal: Proposal
 ) -> None:
@@ -104,9 +123,10 @@ def _report_faults(
         allowed = ", ".join(_allowed_agents(scene))
         of_agents += f' {scene.job.name} has only {allowed}. Name one of those, or add to the job\'s "agent".'
     repo = target.repo
+    order_key, agent_key = _need_keys(scene, repo, path)
     for key, text, kind in (
-        (f"backlog:{repo.key}:{path}", in_order, "a cycle, an unknown id or an id used twice"),
-        (f"item-agent:{repo.key}:{scene.job.name}:{path}", of_agents, "an agent that the job does not have"),
+        (order_key, in_order, "a cycle, an unknown id or an id used twice"),
+        (agent_key, of_agents, "an agent that the job does not have"),
     ):
         if text:
             proposal.effects.append(effects.Raise(Need(key, "backlog-invalid", text, repo.key)))

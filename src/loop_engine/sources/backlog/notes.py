@@ -53,7 +53,7 @@ def _from_history(target: Target, path: str, item: Item) -> str:
     """For an item that a person did, or whose record is withheld or too old."""
     git, line = target.forge.mirror(target.repo), item.source.strip()
     search = ("log", "-1", "--first-parent", "--format=%H", f"-S{line[:1000]}", target.facts.head)
-    commit = None if "\0" in line else git.optional(*search, "--", f":(literal){path}")
+    commit = None if "\0" in line else git.optional(*search, "--", path)
     if not commit or not (parent := git.commit_at(f"{commit}^")):
         return ""
     changed = [name for name in git.changed(parent, commit) if name != path]
