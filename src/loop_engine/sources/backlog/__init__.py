@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice, zip_longest
 
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
@@ -42,15 +43,23 @@ def _walk(scene: Scene, repos: Sequence[Repo], proposal: Proposal) -> bool:
     """True if it reached the end of them."""
     policy, taken = scene.control.settings.rotation_policy, 0
     limit = scene.most_tasks(policy.repos_per_run * policy.items_per_repo)
+    turn, spare = dict[str, list[Task]](), dict[str, list[Task]]()
     for repo in repos:
         with scene.visit(repo) as target:
-            tasks = _tasks_in(scene, target, min(policy.items_per_repo, limit - taken), proposal) if target else []
-            proposal.tasks += tasks
+            tasks = _tasks_in(scene, target, limit - taken, proposal) if target else []
+            own = [task for task in tasks if task.source != refill.SOURCE]
+            spare[repo.key] = own[policy.items_per_repo :]
             # A refill goes along with its repo's turn.
-            taken += sum(task.source != refill.SOURCE for task in tasks) or len(tasks)
+            turn[repo.key] = [task for task in tasks if task not in spare[repo.key]]
+            taken += min(len(own), policy.items_per_repo) or len(tasks)
         if taken >= limit:
-            return False
-    return True
+            break
+    # Every repo has its turn before any gets a further lane.
+    for task in islice(filter(None, chain.from_iterable(zip_longest(*spare.values()))), max(limit - taken, 0)):
+        turn[task.repo.key].append(task)
+    for tasks in turn.values():
+        proposal.tasks += sorted(tasks, key=lambda task: task.source == refill.SOURCE)
+    return taken < limit
 
 
 def _tasks_in(scene: Scene, target: Target, most: int, proposal: Proposal) -> list[Task]:
@@ -59,7 +68,9 @@ def _tasks_in(scene: Scene, target: Target, most: int, proposal: Proposal) -> li
         proposal.remarks.append(f'{job.name} takes no item, since its "steps" lack "build"')
         most = 0
     if "issues" in job.options:
-        tasks = issues.offered(scene, target, proposal)[:most]
+        tasks = issues.offered(scene, target, proposal)[
+            : min(most, scene.control.settings.rotation_policy.items_per_repo)
+        ]
     else:
         tasks = _from_the_list(scene, target, most, proposal)
     return lanes.within_room(scene, repo, tasks, proposal)
