@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loop_engine.model.checklist import parse
+from loop_engine.model.checklist import fault, parse
 
 
 def open_titles(text):
@@ -75,3 +75,24 @@ def test_ticking_any_open_item_closes_exactly_that_one(lines, newline):
     for item in (item for item in before if not item.done):
         after = parse(item.tick("f", "2026-06-01").apply(content))
         assert [(each.line, each.done) for each in after] == [(each.line, each.done or each == item) for each in before]
+
+
+def test_an_item_names_its_agent():
+    [item] = parse(b"- [ ] **A1**: Cache it (Agent: `claude:opus`) (paths: src/**)\n")
+    assert (item.title, item.agent, item.paths) == ("Cache it", "claude:opus", ("src/**",))
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("- [ ] A1: One (needs: A9)", "line 1, needs A9"),
+        ("- [ ] A1: One (needs: a1)", "A1 -> A1"),
+        ("- [ ] A1: One\n- [ ] **a1**: Two", "lines 1 and 2 both have the id A1"),
+        ("- [x] **db:** One\n- [x] **db:** Two\n- [ ] Three (needs: db)", "both have the id db"),
+        ("- [ ] **Bug:** One\n- [ ] **Bug:** Two", None),
+        ("- [x] A1: One (needs: A2, A9)\n- [ ] A2: Two (needs: A1)", None),
+    ],
+)
+def test_a_fault_in_the_order_is_named(text, says):
+    found = fault(parse(text.encode()), "TODO.md")
+    assert says in found if says else found is None

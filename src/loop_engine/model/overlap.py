@@ -43,7 +43,7 @@ def _may_meet(one: str, other: str) -> bool:
 
 def _may_be_one(one: str, other: str) -> bool:
     """For one part of each path."""
-    if re.search(r"[[\\]", one + other):
+    if re.search(r"[\\[]", one + other):
         return True
     if not (_WILD.search(one) and _WILD.search(other)):
         return fnmatchcase(one, other) or fnmatchcase(other, one)
