@@ -1,7 +1,8 @@
 """A simulated year of the shipped schedule under an unreliable cron: year.py [--days N] [--seeds N...]
 
 Claims, slots, recovery, the watchdog, records and alerts are the engine's own code. Git, GitHub, the clock and the
-agents are replaced: the registry is empty, and a run simply lasts a while.
+agents are replaced: the registry is empty, and a run simply lasts a while. A slot counts as reported if it shows in a
+cause whose alarm has reached the stand-in for a phone.
 """
 
 import argparse
@@ -19,15 +20,17 @@ from functools import cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
+from unittest.mock import patch
 
 import msgspec
 
+from loop_engine.model.alerts import Alerts, Message
 from loop_engine.model.config import Job
 from loop_engine.model.record import Record
 from loop_engine.model.slots import DAY, slots_between
 from loop_engine.model.state import State
 from loop_engine.model.times import iso
-from loop_engine.run import jobs
+from loop_engine.run import alerting, jobs
 from loop_engine.run.claim import start_run
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.instructions import SHIPPED
@@ -91,7 +94,9 @@ class World:
         self.artifacts: dict[int, Path] = {}
         self.writes_to_live: int | None = None
         self.records: list[Record] = []
-        self.told: set[str] = set()
+        self.told: set[str] = set()  # the words of each item
+        self.told_failed: set[tuple[str, datetime | None]] = set()
+        self.phone: list[Message] = []
         self.api, self.name = SimpleNamespace(login=True), "acme/control"
 
     def now(self) -> datetime:
@@ -110,10 +115,19 @@ class World:
                 raise KilledError
         answer = change(draft := Draft(self.files))
         draft.put(STATE, msgspec.json.encode(_without_nulls(msgspec.to_builtins(draft.state))))
-        self.told |= {need.text for need in draft.state.needs_you.values()}
+        self.note_what_was_heard(draft.state.alerts)
         for path, content in draft.written.items():
             self.files.put(path, content)
         return answer
+
+    def note_what_was_heard(self, alerts: Alerts) -> None:
+        for sign in (sign for sign in alerts.signs.values() if not sign.waits and sign.cause in alerts.told):
+            if any(sign.cause in message.raises for message in self.phone) and not alerts.outbox:
+                self.told.add(sign.text)
+                self.told_failed |= {(sign.job, each.slot) for each in self.records[-20:] if each.loop == sign.job}
+
+    def send(self, message: Message) -> None:
+        self.phone.append(message)
 
     def workflow_states(self) -> dict[str, str]:
         return dict.fromkeys(self.jobs, "active")
@@ -181,8 +195,9 @@ def fires(world: World, slot: datetime) -> list[datetime]:
 def simulate(days: int, seed: int) -> tuple[Counter[str], Counter[str]]:
     """What became of the slots with the engine, and with plain cron and the same fires."""
     end, engine, cron = START + days * DAY, Counter[str](), Counter[str]()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, patch.object(alerting, "services_in") as services:
         world = World(seed, Path(folder))
+        services.return_value = {"phone": world}
         fired = {
             (job.name, slot): fires(world, slot)
             for job in world.jobs.values()
@@ -200,9 +215,10 @@ def simulate(days: int, seed: int) -> tuple[Counter[str], Counter[str]]:
     paused = {r.loop: r.ended for r in world.records if any(need.code == "self-paused" for need in r.needs_you)}
     failed = {(record.loop, record.slot) for record in world.records if record.status == "failed"}
     engine["lost"] = sum(name != "watchdog" for name, _ in failed)
+    engine["alarms"] = sum(bool(message.raises) for message in world.phone)
     for (name, slot), moments in fired.items():
         if slot < end and not world.jobs[f"loop-{name}.yml"].is_watchdog:
-            is_told = (name, slot) in failed or any(
+            is_told = (name, slot) in failed & world.told_failed or any(
                 text.startswith(f"{name} ") and iso(slot) in text for text in world.told
             )
             _count(engine, finished[name, slot], is_told or slot >= paused.get(name, end))
@@ -223,11 +239,11 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     arguments = parser.parse_args()
     logging.disable()
-    print("| Seed | Scheduler | Slots | Finished | Twice | Reported | Unreported | Lost once |")
-    print("|--:|---|--:|--:|--:|--:|--:|--:|")
+    print("| Seed | Scheduler | Slots | Finished | Twice | Reported | Unreported | Lost once | Alarms |")
+    print("|--:|---|--:|--:|--:|--:|--:|--:|--:|")
     for seed in arguments.seeds:
         for name, tally in zip(("the engine", "plain cron"), simulate(arguments.days, seed), strict=True):
-            rest = " | ".join(str(tally[key]) for key in ("twice", "reported", "unreported", "lost"))
+            rest = " | ".join(str(tally[key]) for key in ("twice", "reported", "unreported", "lost", "alarms"))
             print(
                 f"| {seed} | {name} | {tally['slots']} | {tally['finished'] / tally['slots']:.2%} | {rest} |",
                 flush=True,

@@ -57,7 +57,7 @@ class Nights:
         if bad:
             usual = "failed" if len(bad) == len(tasks) else "partial", bad[0].reasons[0].code
         record = Record(job, self.now, self.now, *(ending or usual), run_id(job, self.now), slot, tasks=tasks)
-        config = Job(job, "45 1 * * *", source="backlog")
+        config = Job(job, "45 1 * * *", source="watchdog" if job == "watchdog" else "backlog")
         entry = self.state.loops[job] = conduct.counted(self.state.job(job), record)
         pause = conduct.why_pause(config, entry, record)
         for effect in conduct.alarms(entry, record, pause):
@@ -159,6 +159,14 @@ def test_a_lost_run_is_told_only_if_its_retry_does_not_save_it(nights, then):
         "is overtaken": lambda: nights.run(slot=START + timedelta(hours=4), hours=1),
     }[then]()
     assert (said, nights.run(nights.merged("p"))) == (([], []) if then == "works" else (["FAILED"], ["OK"]))
+
+
+def test_any_later_run_of_the_watchdog_makes_up_for_one_that_was_lost(nights):
+    nights.run(job="watchdog")
+    nights.state.loops["watchdog"].retry_slot = START
+    assert nights.run(job="watchdog", ending=("failed", "lost"), slot=START, hours=4) == []
+    assert nights.run(job="watchdog", slot=START + timedelta(hours=4), hours=0) == []
+    assert nights.state.alerts == Alerts()
 
 
 def test_an_error_is_told_when_it_fails_a_run_or_comes_twice_and_not_beside_its_item(nights):

@@ -1,6 +1,8 @@
 """The watchdog, with the control repo in the stand-in and each Actions job played by the command that it runs."""
 
 import http.server
+import json
+import re
 import shutil
 import threading
 from datetime import UTC, datetime, timedelta
@@ -178,3 +180,90 @@ def test_off_github_it_settles_pings_even_while_stopped_and_is_missed_by_other_j
     fleet.loops("stop")
     assert (fleet.run(job="watchdog")["reason"], monitor.pings) == ("halted", ["/secret-path"] * 2)
     assert "secret-path" not in fleet.control.git("log", "-p")
+
+
+def on_disk(fleet, **job):
+    fleet.add_repo(files={"docs/IMPROVEMENTS.md": "Nothing yet\n"})
+    fleet.add_job(**job)
+    fleet.jobs["watchdog"] = SHIPPED
+    fleet.save()
+
+
+def told(fleet, now, *command, expect=0):
+    """With no channel, a message is printed."""
+    log = fleet.loops("--now", f"2026-10-{now}Z", *(command or ["tick"]), expect=expect).stderr
+    return re.findall(r"(?:OK|NEEDS YOU|FAILED): .*", log)
+
+
+def test_a_laptop_that_sleeps_each_night_hears_of_it_once(fleet):
+    on_disk(fleet, schedule="0 */6 * * *")
+    said = [told(fleet, now) for now in ("20T18:10", "21T08:00", "21T12:40", "21T18:10", "22T08:00")]
+    assert said == [[], ["NEEDS YOU: a job is not running on time"], [], [], []]
+    fleet.add_job(schedule="0 6 * * *")
+    assert [told(fleet, now) for now in ("22T12:40", "23T12:40")] == [[], ["OK: cleared: a job is not running on time"]]
+
+
+def test_a_changed_schedule_has_missed_nothing_and_a_deleted_job_leaves_no_item(fleet):
+    on_disk(fleet, schedule="0 3 * * *")
+    assert told(fleet, "20T04:40") == []
+    fleet.add_job(schedule="45 1 * * *")
+    assert told(fleet, "21T04:40") == []
+    keys = ("paused:polish", "stall:polish", "agent:polish", "open-prs:acme/shop:polish", "unfit:acme/shop")
+    needs = {key: {"key": key, "code": "stalled", "text": "x"} for key in keys}
+    fleet.control.commit({"state.json": fleet.state | {"needs_you": needs}})
+    del fleet.jobs["polish"]
+    fleet.save()
+    told(fleet, "21T08:40")
+    assert [need["key"] for need in fleet.needs] == ["unfit:acme/shop"]
+    assert list(fleet.state["loops"]["watchdog"]["seen"]) == ["slots"]
+
+
+def test_a_forgotten_stop_is_told_once_and_what_it_let_pass_is_no_miss(fleet):
+    on_disk(fleet)
+    told(fleet, "20T04:40")
+    fleet.loops("--now", "2026-10-20T05:00Z", "stop")
+    said = [told(fleet, f"{day}T08:40", "run", "watchdog") for day in (20, 23, 24)]
+    assert said[1:] == [["NEEDS YOU: everything is still stopped"], []]
+    fleet.loops("--now", "2026-10-24T09:00Z", "resume")
+    assert (said[0], told(fleet, "24T12:40"), fleet.needs) == ([], [], [])
+
+
+def test_status_sees_a_scheduler_that_has_died_and_a_failure_that_stands(fleet, bwrap):
+    fleet.add_repo()
+    fleet.jobs["watchdog"] = SHIPPED
+    fleet.add_job("echo 'Out of <b>memory' >&2; exit 1")
+    assert told(fleet, "20T04:40", expect=1)[0].startswith("FAILED:")
+    text = fleet.loops("--now", "2026-10-20T20:00Z", "status").stdout
+    assert ("polish in acme/shop [agent-failed" in text, "Nothing needs you" in text) == (True, False)
+    found = json.loads(fleet.loops("--now", "2026-10-22T09:00Z", "status", "--json").stdout)
+    assert [(need["code"], need["command"]) for need in found["needs_you"]] == [
+        ("watchdog-overdue", "loops run watchdog")
+    ]
+    fleet.loops("--now", "2026-10-20T20:00Z", "dashboard", "--public")
+    page = (fleet.folder / "dashboard.html").read_text()
+    assert ("1 thing needs you" in page, "memory" in page) == (True, False)
+
+
+def test_a_dead_run_that_a_live_watchdog_is_finishing_is_left_to_it(fleet, hub):
+    fleet.add_hosted()
+    fleet.add_job()
+    actions = Actions(fleet)
+    actions.start("polish", "2026-10-20T01:46Z").outcome = "cancelled"
+    finisher = actions.repo.add_run(actions.repo.head, {"plan": None}, workflow=WATCHDOG, event="schedule")
+    state = fleet.state
+    state["loops"]["polish"]["claim"]["holder"] = f"actions-{finisher.id}-1"
+    fleet.control.commit({"state.json": state})
+    fleet.control.git("push", "-q", actions.repo.git.path, "main")
+    assert "already running" in actions.start("polish", "2026-10-20T02:00Z").said
+    finisher.outcome = "failure"
+    actions.start("polish", "2026-10-20T02:10Z")
+    assert [record["reason"] for record in actions.records("polish")] == ["lost"]
+
+
+def test_the_monitor_is_not_reassured_while_an_alarm_reaches_no_one(fleet, monitor):
+    on_disk(fleet)
+    at = f"127.0.0.1:{monitor.server_port}"
+    fleet.env |= {"LOOPS_PING_URL": f"http://{at}/ping", "LOOPS_NOTIFY": f"json://{at}/takes-no-post"}
+    for now in ("20T04:40", "22T04:40"):
+        told(fleet, now)
+    assert ([need["code"] for need in fleet.needs], monitor.pings) == (["slot-missed"], ["/ping"])

@@ -14,4 +14,5 @@ def test_no_slot_finishes_twice_and_each_that_does_not_is_reported(monkeypatch):
     year.DROPPED, year.DOUBLED, year.KILLED = 0.75, 0.5, 0.25
     engine, cron = year.simulate(days=28, seed=2)
     assert (engine["twice"], engine["unreported"]) == (0, 0)
+    assert engine["alarms"] > 0
     assert (engine["reported"] > 0, engine["lost"] > 0, engine["finished"] > cron["finished"]) == (True, True, True)

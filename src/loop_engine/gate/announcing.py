@@ -14,23 +14,28 @@ from loop_engine.model.config import AlertSettings
 from loop_engine.model.state import State
 
 # The owner ends these by their own act, or chose to let them lapse.
-_NO_ALL_CLEAR = EACH_IS_NEWS | {"grant-expiring", "open-prs"}
+_NO_ALL_CLEAR = EACH_IS_NEWS | {"grant-expiring", "open-prs", "still-stopped"}
 _WORDS = {
     "agent-failed": "the agent crashes",
     "agent-login": "the agent cannot sign in",
     "baseline-red": "checks fail before any change",
     "default-branch-red": "the default branch is red",
     "error": "a run meets an error",
+    "grant-expiring": "a grant ends soon",
     "held": "a change is held",
     "lost": "a run was lost",
+    "minutes-low": "Actions minutes are running low",
     "needs-approval": "a patch waits for approval",
     "repo-unreadable": "a repo cannot be read",
     "self-paused": "a job has paused itself",
     "setup-failed": "set-up fails",
     "slot-missed": "a job is not running on time",
     "stalled": "a job has stalled",
+    "still-stopped": "everything is still stopped",
+    "token-expiring": "the GitHub token expires soon",
     "vault-review": "a change waits for your review",
     "verify-failed": "the agent's change fails the checks",
+    "watchdog-overdue": "the watchdog is not running",
 }
 
 

@@ -160,7 +160,8 @@ def _follow_failures(alerts: Alerts, run: Ended, failures: dict[str, Sign]) -> N
         if sign.job != run.job.name or key in failures or record.reason == "halted":
             continue
         if sign.waits and sign.slot:
-            if record.slot == sign.slot:  # the retry. If it failed in another way, that is the news.
+            # The retry, which any later look of the watchdog is. If it failed in another way, that is the news.
+            if record.slot == sign.slot or run.job.is_watchdog:
                 _end(alerts, key, mended=False)
             elif record.slot:
                 alerts.signs[key] = _never_retried(sign)

@@ -71,6 +71,11 @@ def close(alerts: Alerts, urls: Collection[str], printed: Sequence[str] = ()) ->
     alerts.broken = {channel: error for channel, error in alerts.broken.items() if channel in (*urls, ISSUE)}
 
 
+def has_unheard_alarm(alerts: Alerts) -> bool:
+    tried = (message for message in alerts.outbox if _progress(alerts, message).failures)
+    return any(message.kind != "OK" and not _was_heard(alerts, message) for message in tried)
+
+
 def _progress(alerts: Alerts, message: Message) -> Progress:
     return alerts.progress.get(message.key) or Progress()
 

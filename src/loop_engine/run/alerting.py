@@ -41,6 +41,7 @@ class Courier:
         self._failing: dict[str, str] = {}  # a channel fails once in a run, which also keeps its messages in order
         self._printed: list[str] = []
         self._deadline = float("inf")
+        self.is_unheard = False  # an alarm has been tried, and has reached no one
 
     def collect(self, alerts: Alerts) -> None:
         """Part of a commit. It takes the turn to send, if there is anything to do."""
@@ -82,6 +83,7 @@ class Courier:
             for delivery in deliveries:
                 outbox.note(alerts, delivery)
             outbox.close(alerts, self._services, self._printed)
+            self.is_unheard = outbox.has_unheard_alarm(alerts)
             alerts.issue = issue.known if issue else alerts.issue
             if deliveries:
                 draft.put(record_path(record.id or ""), render(record_json(record)))

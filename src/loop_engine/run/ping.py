@@ -23,5 +23,5 @@ def ping(job: Job, record: Record) -> None:
         try:
             requests.get(url, timeout=TIMEOUT_SECONDS).raise_for_status()
             return
-        except requests.RequestException as error:
+        except (requests.RequestException, ValueError) as error:
             log.warning("The dead-man URL did not answer (%s).", type(error).__name__)  # its text has the URL

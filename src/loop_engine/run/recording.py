@@ -24,6 +24,7 @@ from loop_engine.run.alerting import Courier
 from loop_engine.run.bookkeeping import apply
 from loop_engine.run.claim import Run
 from loop_engine.run.ping import ping
+from loop_engine.sources.watchdog.stopped import while_stopped
 from loop_engine.store.document import render
 from loop_engine.store.draft import Draft
 from loop_engine.store.records import record_json
@@ -52,7 +53,8 @@ def end_run(
     run.session.handoff(run.claim.run).discard()
     record = courier.deliver(record)
     run.session.report(record)
-    ping(run.job, record)
+    if not courier.is_unheard:  # or the monitor would vouch for a silence that hides something
+        ping(run.job, record)
     _start_the_next(run)
     return record
 
@@ -98,7 +100,9 @@ def _take_stock(job: Job, state: State, claim: Claim, record: Record) -> Iterato
         entry.status = "paused" if pause else "failed" if record.status == "failed" else "idle"
     if record.reason == "lost" and not claim.is_retry:
         entry.retry_slot = claim.slot or entry.retry_slot
-    return conduct.alarms(entry, record, pause)
+    yield from conduct.alarms(entry, record, pause)
+    if job.is_watchdog and record.reason == "halted":
+        yield from while_stopped(job, entry, record.ended)
 
 
 def _ending(run: Run, claim: Claim, tasks: Sequence[TaskRecord]) -> tuple[Status, str]:

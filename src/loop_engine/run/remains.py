@@ -19,16 +19,18 @@ WAIT_FOR_ARTIFACTS = timedelta(hours=6)  # past the claim's end
 def remains_of(session: Session, claim: Claim, *, has_ended: bool) -> Handoff | None:
     """None while it may be alive, or while its work cannot be fetched and is worth another try."""
     now, handoff, home = session.clock.now(), session.handoff(claim.run), session.home if claim.run_url else None
-    is_dead = has_ended or claim.expires <= now or session.knows_dead(claim.holder)
+    is_over = claim.expires <= now or session.knows_dead(claim.holder)
     if home is None or home.api.login is None:
-        return handoff if is_dead else None
+        return handoff if has_ended or is_over else None
     kind, _, rest = claim.holder.partition("-")
+    holder, first = rest.partition("-")[0], (claim.run_url or "").rpartition("/")[2]
+    # A run that took it over has a number of its own and may be alive, and the artifacts stay with the first.
+    is_dead = is_over or (has_ended and holder == first)
     try:
-        # A run that took it over has a number of its own, and the artifacts stay with the first.
-        if not (is_dead or (kind == "actions" and home.has_ended(int(rest.partition("-")[0])))):
+        if not (is_dead or (kind == "actions" and home.has_ended(int(holder)))):
             return None
         if claim.digest:
-            home.fetch_handoff(int((claim.run_url or "").rpartition("/")[2]), claim.run, handoff.folder)
+            home.fetch_handoff(int(first), claim.run, handoff.folder)
     except (ForgeError, ValueError) as error:
         log.warning("What %s left cannot be read: %s", claim.run, error)
         if now < claim.expires + WAIT_FOR_ARTIFACTS:

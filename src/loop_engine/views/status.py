@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from loop_engine.gate.allowance import fleet_day
@@ -16,6 +16,7 @@ from loop_engine.model.slots import next_slot, owed_slot, why_paused
 from loop_engine.model.state import Change, Grant, Need
 from loop_engine.store.files import KILLSWITCH, Files
 from loop_engine.store.records import find_record, last_runs
+from loop_engine.views import watchdog
 from loop_engine.views.graph import Roadmap, roadmaps
 from loop_engine.views.slots import slot_of
 from loop_engine.views.titles import tasks_before
@@ -32,6 +33,18 @@ class NeedsYou:
     url: str | None
     since: datetime | None
     command: str | None  # that clears it
+
+
+@dataclass(frozen=True)
+class Failing:
+    """A failure that was told, and has not been seen to clear."""
+
+    job: str
+    code: str
+    text: str
+    repo: str | None
+    url: str | None
+    seen: datetime  # last
 
 
 @dataclass(frozen=True)
@@ -106,6 +119,7 @@ class Status:
     now: datetime
     timezone: str
     needs_you: list[NeedsYou]
+    failing: list[Failing]
     killswitch: str | None  # what the file says
     running: list[Running]
     jobs: list[JobStatus]
@@ -129,9 +143,12 @@ def status(control: Control, files: Files, now: datetime) -> Status:
     return Status(
         now=now,
         timezone=control.schedule.timezone_default,
-        needs_you=sorted(
-            (_needs_you(need, control) for need in state.needs_you.values()), key=lambda n: n.since or now
-        ),
+        needs_you=sorted((_needs_you(need, control) for need in _needs(control, now)), key=lambda n: n.since or now),
+        failing=[
+            Failing(sign.job, sign.code, sign.text, sign.repo, sign.url, sign.seen)
+            for sign in state.alerts.signs.values()
+            if sign.job and not sign.waits
+        ],
         killswitch=None if stop is None else stop.decode("utf-8-sig", errors="replace").strip()[:300],
         running=[
             Running(job, c.run, c.started, c.slot, len(c.tasks), c.run_url, c.halted, c.expires <= now)
@@ -167,6 +184,16 @@ def _job(job: Job, control: Control, record: Record | None, now: datetime) -> Jo
     upcoming = None if entry.is_paused else next_slot(job, now)
     command = _loops("resume", job.name) if entry.is_paused and job.enabled else None
     return JobStatus(job.name, last, due, upcoming, why_paused(job, entry, now), command)
+
+
+def _needs(control: Control, now: datetime) -> Iterator[Need]:
+    """If nothing runs at all, nothing is there to raise an item. A stop has a line of its own."""
+    standing = control.state.needs_you
+    yield from (need for key, need in standing.items() if key != watchdog.STILL_STOPPED)
+    if watchdog.KEY not in standing and (gap := watchdog.gap(control, now)) and gap.slots >= watchdog.LONG_GAP:
+        yield replace(
+            gap.need("See that Actions runs its workflow, or that something calls `loops tick`"), since=gap.since
+        )
 
 
 def _needs_you(need: Need, control: Control) -> NeedsYou:

@@ -22,9 +22,10 @@ def sections(status: Status) -> Iterator[Part]:
     needs = tuple(page.needs())
     if needs:
         yield Part(f"Needs you ({len(needs)})", needs, "warn")
-    else:
+    elif not status.failing:
         yield Part("Nothing needs you.", tone="good")
     for heading, parts in (
+        ("Failing", page.failing()),
         (f"Jobs (times in {status.timezone})", page.jobs()),
         ("Running", page.running()),
         ("Paused", page.pauses()),
@@ -66,6 +67,11 @@ class _Page:
                 *[_command(need.command)] * bool(need.command),
             )
             yield Part(about, parts, "warn", need.url)
+
+    def failing(self) -> Iterator[Part]:
+        for each in self.status.failing:
+            where, ago = " in ".join(filter(None, (each.job, each.repo))), span(self.status.now - each.seen)
+            yield Part(f"{where} [{each.code}, {ago} ago]", (Part(each.text),), "bad", each.url)
 
     def jobs(self) -> Iterator[Part]:
         jobs = self.status.jobs

@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 import zipfile
+import zlib
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
@@ -68,5 +69,5 @@ def _unpack(archive: Path, folder: Path) -> None:
             for member in packed.infolist()[:1000]:
                 if _HANDOFF_FILE.fullmatch(member.filename) and member.file_size <= 128 * 2**20:
                     packed.extract(member, folder)
-    except (zipfile.BadZipFile, NotImplementedError, RuntimeError):
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
         return

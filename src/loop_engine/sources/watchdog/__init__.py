@@ -8,15 +8,17 @@ from loop_engine.model import effects
 from loop_engine.model.state import Seen
 from loop_engine.sources.source import Proposal, Scene, Source
 from loop_engine.sources.watchdog import slots, warnings
-
-LOOKED = "slots"  # the key of its last look
+from loop_engine.sources.watchdog.stopped import HALTED, LOOKED
 
 
 def plan(scene: Scene) -> Proposal:
-    proposal, last = Proposal(), scene.control.state.job(scene.job.name).seen.get(LOOKED)
+    proposal, seen = Proposal(), scene.control.state.job(scene.job.name).seen
+    last = seen.get(LOOKED)
     states = scene.home.workflow_states() if scene.home else None
     proposal.effects += slots.watch(scene, states, last.at if last else None, proposal.remarks)
     proposal.effects.append(effects.Mark(scene.job.name, LOOKED, Seen("", scene.now)))
+    if HALTED in seen:
+        proposal.effects.append(effects.Mark(scene.job.name, HALTED, None))
     for warn in warnings.WARNINGS:
         try:
             proposal.effects += list(warn(scene))

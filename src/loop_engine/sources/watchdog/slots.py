@@ -8,6 +8,7 @@ from loop_engine.model.config import Job
 from loop_engine.model.effects import Effect
 from loop_engine.model.slots import SECOND, has_slots, is_to_go_on, latest_slot, slots_between, why_paused
 from loop_engine.model.state import Need, Seen
+from loop_engine.model.task import fingerprint
 from loop_engine.model.times import iso
 from loop_engine.sources.source import Scene
 from loop_engine.store.records import records_between
@@ -15,8 +16,8 @@ from loop_engine.views.slots import due_slot, recorded_slots
 
 CRON_GETS = timedelta(minutes=15)
 A_START_TAKES = timedelta(hours=3)
+A_MISS_STANDS = timedelta(hours=36)  # so that a job that misses a slot each night is one alert
 _CAN_START = ("active", "disabled_inactivity")
-_CODES = ("slot-missed", "slot-overdue")
 _WILL_NOT_RUN = {
     None: "It has no workflow. Run `loops generate` and commit, or press the configure button.",
     "disabled_fork": "Workflows in a fork start disabled. Enable it under Actions.",
@@ -28,6 +29,7 @@ def watch(
 ) -> Iterator[Effect]:
     """`states` has GitHub's word for each workflow, and `since` is the last look."""
     control, seen = scene.control, scene.control.state.job(scene.job.name).seen
+    watched: set[str] = set()
     for job in (job for job in control.schedule.loops if job.source):
         state = states.get(job.workflow) if states is not None and job.has_workflow else "elsewhere"
         if state == "disabled_inactivity":
@@ -40,14 +42,11 @@ def watch(
             yield effects.CatchUp(job.workflow)
         if is_off or job.is_watchdog or not has_slots(job):
             yield effects.Clear(_key(job))
-            yield from (effects.Mark(scene.job.name, key, None) for key in (_key(job), _watched(job)) if key in seen)
         else:
+            watched.add(job.name)
             yield from _watch_job(scene, job, state, since, remarks)
-    # Left by a job that is no longer in the schedule.
-    keys = {_key(job) for job in control.schedule.loops}
-    yield from (
-        effects.Clear(key) for key, need in control.state.needs_you.items() if need.code in _CODES and key not in keys
-    )
+    stale = (key for key in seen if ":" in key and key.partition(":")[2] not in watched)
+    yield from (effects.Mark(scene.job.name, key, None) for key in stale)
 
 
 def _watch_job(
@@ -57,9 +56,11 @@ def _watch_job(
     due = None if entry.claim else due_slot(job, scene.control.state, scene.files, now)
     overdue = due if due and now - due >= CRON_GETS else None
     seen = scene.control.state.job(scene.job.name).seen
-    # Slots from before the job existed, or while it was off, are not missed.
-    if (watched := seen.get(_watched(job))) is None:
-        yield effects.Mark(scene.job.name, _watched(job), Seen("", due or now))
+    # Slots from before the job existed or had these times, or while it was off, are not missed.
+    times, watched = fingerprint(job.schedule, job.timezone, _rule_of(job)), seen.get(_watched(job))
+    if watched is None or watched.revision != times:
+        watched = None
+        yield effects.Mark(scene.job.name, _watched(job), Seen(times, due or now))
     # The mark says since when this slot has been waited for.
     mark = seen.get(_key(job))
     waited_for = f"{iso(overdue)} {entry.last_record}" if overdue else None
@@ -74,11 +75,12 @@ def _watch_job(
         text = (
             f"{job.name} missed {', '.join(map(iso, missed[-3:]))}{f' and {len(missed) - 3} more' * (len(missed) > 3)}."
         )
+        yield effects.Mark(scene.job.name, _missed(job), Seen("", missed[-1]))
         yield effects.Raise(Need(_key(job), "slot-missed", f"{text} {_advice(job, state)}"))
     elif overdue and (is_stubborn or state in _WILL_NOT_RUN):
         text = f"{job.name} has not started its slot of {iso(overdue)}. {_advice(job, state)}"
         yield effects.Raise(Need(_key(job), "slot-overdue", text))
-    elif not due and not entry.claim:
+    elif not (due or entry.claim or ((last := seen.get(_missed(job))) and now - last.at < A_MISS_STANDS)):
         yield effects.Clear(_key(job))
 
 
@@ -97,6 +99,14 @@ def _advice(job: Job, state: str | None) -> str:
     if state == "elsewhere":
         return "See that something calls `loops tick`."
     return _WILL_NOT_RUN.get(state) or f"Look at the last runs of {job.workflow} under Actions, or press its button."
+
+
+def _rule_of(job: Job) -> str:
+    return f"{job.calendar.dtstart} {job.calendar.rrule}" if job.calendar else ""
+
+
+def _missed(job: Job) -> str:
+    return f"missed:{job.name}"
 
 
 def _key(job: Job) -> str:

@@ -30,7 +30,9 @@ def the_token(scene: Scene) -> Iterator[Effect]:
                 continue
             ends = target.forge.token_expiry()
             # GitHub has been seen to give the present moment for a token that has long to run.
-            is_near = ends is not None and timedelta(minutes=5) < ends - scene.now < secrets.EXPIRY_NOTICE
+            if ends is not None and ends - scene.now <= timedelta(minutes=5):
+                return
+            is_near = ends is not None and ends - scene.now < secrets.EXPIRY_NOTICE
             text = f"The GitHub token expires on {ends:%Y-%m-%d}. {secrets.HOW_TO_RENEW}" if is_near else None
             yield _told("token", "token-expiring", text)
             return

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from typing import TypeVar
 from zoneinfo import ZoneInfo
@@ -17,7 +17,7 @@ from loop_engine.views.dashboard.health import Health, health
 from loop_engine.views.dashboard.reverts import Reverts, reverts
 from loop_engine.views.digest import Spent, shipped_in, spent_in
 from loop_engine.views.outcomes import SlotOutcome, slot_outcomes
-from loop_engine.views.status import NeedsYou, status
+from loop_engine.views.status import Failing, NeedsYou, status
 
 T = TypeVar("T")
 
@@ -38,6 +38,7 @@ class Dashboard:
     killswitch: str | None
     unconverted: list[str]
     needs: list[NeedsYou]
+    failing: list[Failing]  # without their words
     days: list[Day]
     slots: list[SlotOutcome]
     grid: list[Row]
@@ -80,6 +81,7 @@ def dashboard(control: Control, files: Files, now: datetime, length: int) -> Das
         killswitch=standing.killswitch,
         unconverted=standing.unconverted,
         needs=standing.needs_you,
+        failing=[replace(each, text="", url=None) for each in standing.failing],
         days=[Day(day, sum(each.merges for each in shipped_on[day]), spent_in(runs_on[day])) for day in dates],
         slots=slots,
         grid=rows(standing, [slots_on[day] for day in dates]),
