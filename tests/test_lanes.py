@@ -35,6 +35,8 @@ from loop_engine.views.graph import roadmaps
 from loop_engine.views.graph_text import drawing
 from rig import fleet as rig
 from rig.fleet import BACKLOG, outcomes
+from rig.offline import run_offline
+from rig.tools import require
 
 NOW = datetime(2026, 6, 1, 2, tzinfo=UTC)
 JOB = Job("polish", "manual", source="backlog", limits=Limits(tasks=4, open_prs=9))
@@ -150,10 +152,12 @@ def test_every_repo_has_its_turn_before_any_gets_another_lane(tmp_path):
         (("claude:opus", "claude:haiku"), "claude: haiku", ("claude:haiku",)),
         (("claude",), "claude:opus", None),
         (("claude",), "codex", None),
+        ((), "claude", None),  # it has no key
         ((), "/bin/sh", None),
     ],
 )
-def test_an_item_gets_only_an_agent_that_the_job_has(tmp_path, listed, asked, given):
+def test_an_item_gets_only_an_agent_that_the_job_has(tmp_path, monkeypatch, listed, asked, given):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
     items = (f"A(paths: a/**) (agent: {asked})", "B(paths: b/**) (needs: A1)", "C(paths: c/**)")
     planned = Shelf(tmp_path, shop=listing(*items)).plan(replace(JOB, agent=listed))
     assert [task.agent for task in planned.tasks] == [given] * bool(given) + [()]
@@ -255,6 +259,18 @@ def test_after_a_stop_no_further_lane_starts(tmp_path, monkeypatch):
     handoff, plan = Handoff(tmp_path), Plan("r", "polish", "backlog", tuple(map(assignment, range(4))))
     legs.work_all(local_run(refresh=refresh), plan, handoff)
     assert [handoff.read_result(f"t{n}")[0].outcome for n in range(4)] == ["done", "done", "deferred", "deferred"]
+
+
+def test_a_lane_that_starts_after_another_met_the_quota_calls_no_model(fleet, bwrap):
+    fleet.add_repo(files={BACKLOG: lanes_for("ABC")})
+    fleet.settings["limits"] = {"legs_per_account": 2}
+    fleet.add_job(agent="claude", limits={"tasks": 3})
+    resets = int((datetime.now(UTC) + timedelta(hours=3)).timestamp())
+    named = {"status": "rejected", "representative-claim": "five_hour", "reset": str(resets)}
+    limit = {"status": 429, "headers": {f"anthropic-ratelimit-unified-{key}": value for key, value in named.items()}}
+    env = fleet.env | {"PATH": f"{require('claude').parent}:{fleet.env['PATH']}", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"}
+    record = json.loads(run_offline(fleet.argv("run", "polish", "--json"), env, [limit] * 9).stdout)
+    assert rig.codes(record) == ["agent-quota", "agent-quota", "account-resting"]
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 """Which of a checklist's ready items share a run, and with which agent."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from loop_engine.agents.choosing import chain_of
+from loop_engine.agents.choosing import chain_of, has_key, keys_present
 from loop_engine.gate.allowance import LANE
 from loop_engine.model import checklist, effects
 from loop_engine.model.checklist import Item
@@ -90,7 +91,10 @@ def _apart(scene: Scene, target: Target, ready: Sequence[Item], in_hand: Sequenc
 
 
 def _allowed_agents(scene: Scene) -> list[str]:
-    return [agent.name for agent in chain_of(scene.job, scene.control.settings)]
+    """A built-in CLI is the job's only by its key. An item that waited for one would keep its turn for good."""
+    chain, keys = chain_of(scene.job, scene.control.settings), keys_present(os.environ)
+    usable = [agent for agent in chain if scene.job.agent or has_key(agent, keys)]
+    return [agent.name for agent in usable or chain]
 
 
 def _agents_for(scene: Scene, name: str) -> tuple[str, ...]:
