@@ -22,6 +22,7 @@ from loop_engine.model.overlap import overlap
 from loop_engine.model.result import Result
 from loop_engine.model.state import Change, Claim, Evidence, JobState, Skipped, State
 from loop_engine.model.task import Agent, Assignment, Task
+from loop_engine.model.wishes import Wishes
 from loop_engine.run import legs
 from loop_engine.run.claim import HaltedError
 from loop_engine.run.handoff import Handoff, Plan
@@ -86,7 +87,7 @@ class Shelf:
 
         registry = Registry(tuple(Repo("acme", name) for name in self.repos))
         control = Control(Schedule((job,)), registry, Settings(**settings), self.state)
-        return Scene(job, "run", control, NOW, None, visit, DiskFiles(self.folder), None, False, None, None)
+        return Scene(job, "run", control, NOW, None, visit, DiskFiles(self.folder), None, False, None, None, Wishes())
 
     def plan(self, job=JOB, **settings):
         return backlog.plan(self.scene(job, **settings))
