@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 
 from loop_engine.errors import CannotStartError
-from loop_engine.model.slots import next_slot
+from loop_engine.model.slots import next_slot, owed_slot
+from loop_engine.model.state import JobState
 from loop_engine.model.times import parse_time
 from loop_engine.run.instructions import SHIPPED
 from loop_engine.setup.moving import notes
@@ -426,6 +427,28 @@ def test_with_a_token_the_history_goes_to_a_private_repo_of_its_own_with_the_old
     write_files(old, {"reports/late.md": "Late\n"})
     fleet.loops("init", "new", "--from", old, "--control-repo", "octo/loops", *PIN)
     assert {"runs/ours.txt", "reports/late.md"} <= set(control.files())
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "complaint"),
+    [({}, (), "is public"), ({}, ("--public",), "rival-watch"), ({"schedule.json": "{}"}, (), "is not empty")],
+)
+def test_history_converted_offline_goes_to_no_public_or_used_repo(fleet, hub, old, tmp_path, files, flags, complaint):
+    move_in(new := tmp_path / "new", old, NOW, public=False)
+    fleet.env["GH_TOKEN"] = hub.add_token().value
+    there = hub.add_repo("octo/loops", files, private=bool(files))
+    done = fleet.loops("init", new, "--control-repo", "octo/loops", *flags, *PIN, expect=2)
+    assert complaint in done.stderr
+    assert there.git.run("log", "--all", "--", "state.json") == ""
+    assert git(new, "remote") == ""
+
+
+@pytest.mark.parametrize(("minutes_early", "is_owed"), [(12, False), (21, True)])
+def test_a_slot_that_version_2_started_early_is_not_run_again(old, minutes_early, is_owed):
+    job = load(DiskFiles(old)).schedule.find("acme-upkeep")
+    slot = next_slot(job, NOW)
+    entry = JobState(last_run=slot - timedelta(minutes=minutes_early))
+    assert (owed_slot(job, entry, slot) == slot) is is_owed
 
 
 def test_upkeep_starts_nothing_in_a_vault(fleet, hub):

@@ -77,6 +77,10 @@ def owed_slot(job: Job, entry: JobState, now: datetime) -> datetime | None:
     slot = latest_slot(job, now)
     if slot is None or why_paused(job, entry, now):
         return None
+    # Version 2's dispatcher started a job up to 20 minutes before its time.
+    is_old = entry.last_record is None and entry.claim is None and entry.last_slot is None
+    if is_old and entry.last_run and slot - 20 * MINUTE <= entry.last_run < slot:
+        return None
     if entry.last_slot:
         return slot if slot > entry.last_slot or slot == entry.retry_slot else None
     if entry.last_run and slot > entry.last_run:

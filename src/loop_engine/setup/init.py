@@ -19,8 +19,11 @@ from loop_engine.setup.credentials import SecretSetter, agent_secrets, how_to_ge
 from loop_engine.setup.dialog import Dialog
 from loop_engine.setup.engine import is_fork, public_url, running_engine
 from loop_engine.setup.hosted import DISABLED_BY_GITHUB, HostedRepo, hosted_name, origin_of, owner_token
+from loop_engine.setup.moving.move import refuse_to_publish
+from loop_engine.setup.moving.old import ASIDE
 from loop_engine.setup.scaffold import Choices, configure
-from loop_engine.store.files import SCHEDULE, DiskFiles
+from loop_engine.store.document import parse
+from loop_engine.store.files import REGISTRY, SCHEDULE, DiskFiles
 from loop_engine.store.loading import inspect
 from loop_engine.store.repo import Store
 
@@ -119,16 +122,26 @@ def _pin(flags: Flags) -> Engine:
 
 
 def _connect(git: Git, repo: HostedRepo, user: str, private: bool | None, dialog: Dialog) -> None:
+    is_moving_in = (git.path / ASIDE).is_dir() and not origin_of(git)
+    if is_moving_in and private is None:
+        private = True  # the old records quote the targets
+    if is_moving_in and not private:
+        refuse_to_publish(parse(REGISTRY, (git.path / REGISTRY).read_bytes()).value["repos"])
     if (found := repo.find()) is None:
         if private is None:
             private = dialog.confirm(f"Make {repo.name} private? A public one has free minutes, and public logs.")
         found = repo.create(user, private)
         dialog.say(f"Created {repo.url} ({'private' if private else 'public'}).")
     repo.require_push(found)
+    if private and not found["private"]:
+        raise CannotStartError(f"{repo.name} is public. Make it private, name another, or give --public.")
     if origin_of(git):
         return
     # A mistyped name must not turn one of the owner's projects into a control repo.
-    if any(repo.api.find(f"{repo.path}/contents/") or ()) and not repo.api.find(f"{repo.path}/contents/{SCHEDULE}"):
+    has_files = any(repo.api.find(f"{repo.path}/contents/") or ())
+    if has_files and is_moving_in:
+        raise CannotStartError(f"{repo.name} is not empty. Give --control-repo a new name, never the old repo's.")
+    if has_files and not repo.api.find(f"{repo.path}/contents/{SCHEDULE}"):
         raise CannotStartError(f"{repo.name} exists and is no control repo. Give --control-repo a new name.")
     git.run("remote", "add", "origin", repo.api.host.clone_url(repo.name))
 

@@ -1,9 +1,10 @@
 """Commits the conversion to the new folder, in one step. Run again, it brings over only what has run since."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from loop_engine.errors import CannotStartError
 from loop_engine.forge.github.host import Host
@@ -29,7 +30,7 @@ def move_in(new: Path, source: Path, now: datetime, *, public: bool) -> str:
         raise CannotStartError(f"{new} is in the old repo, which is left untouched. Name a new folder beside it.")
     old = Old.read(source)
     if public:
-        _refuse_to_publish(old)
+        refuse_to_publish(old.repos)
     resumes = _resumes(new, old)
     files = {} if resumes else convert(old, now)
 
@@ -73,8 +74,8 @@ def _leave_what_is_newer(draft: Draft, old: Old) -> dict[str, bytes]:
     return catch_up(old, draft.files, changed_here, unseen)
 
 
-def _refuse_to_publish(old: Old) -> None:
-    hidden = (each for each in old.repos if each.get("visibility") != "public" and not each.get("public_records"))
+def refuse_to_publish(repos: Iterable[Mapping[str, Any]]) -> None:
+    hidden = (each for each in repos if each.get("visibility") != "public" and not each.get("public_records"))
     if names := [each["name"] for each in hidden]:
         raise CannotStartError(
             f"The old records and notes may quote repos that are not public: {', '.join(names)}. Leave out --public."
