@@ -225,16 +225,26 @@ def test_a_pin_that_names_nothing_is_an_error_and_calls_no_agent(fleet):
     assert (record["usage"]["agent_calls"], shop.branches, fleet.state.get("skips", {})) == (0, [], {})
 
 
-def test_improve_drafts_a_skill_that_no_right_can_merge(fleet):
-    target = fleet.add_repo("control", {"runs/2026/01/run.json": "{}"}, verify=[])
-    path = "prompts/skills/house/SKILL.md"
-    draft = f"mkdir -p prompts/skills/house; printf %s {shlex.quote(skill('House'))} > {path}"
-    build = f"{told('# Build a better skill', '# Job: improve')}; test -d runs && {draft}; echo Add a skill."
+def test_improve_drafts_a_valid_skill_in_the_control_repo_that_no_right_can_merge(fleet):
+    own = {"owner": "acme", "name": "control", "path": ".", "in_rotation": False, "worked_by": "improve", "verify": []}
+    fleet.repos.append(own)
+    fleet.add_job(schedule="manual")
+    fleet.run()  # leaves a record to look back on
+    path, complaint = "prompts/skills/house/SKILL.md", "lower-case letters, digits and single hyphens. Your edits"
+    name = f"case $prompt in *'{complaint}'*) name=house;; *) name=House;; esac"
+    draft = f"mkdir -p prompts/skills/house; printf -- {shlex.quote(skill('%s'))} $name > {path}"
+    build = f"{told('# Build a better skill', '# Job: improve')}; {name}; ls runs/*/*/*.json || exit; {draft}"
     script = by_step(build=build, judge=say({"verdict": "pass", "reasons": ["It fits."]}))
     add_shipped_job(fleet, "improve", script, repos=["control"], merges=True)
     record = fleet.run(job="improve")
 
-    assert (outcomes(record), codes(record)) == ([("control", "held")], ["protected-path", "invalid-skill"])
-    assert [use["title"] for use in record["tasks"][0]["skills"]] == ["loop-improve", "loop-judge"]
-    assert path in target.files(target.branches[0])
-    assert path not in target.files()
+    assert (outcomes(record), codes(record)) == ([("control", "held")], ["protected-path", "behind"])
+    [task] = record["tasks"]
+    assert task["evidence"]["attempts"][0]["failure"]["code"] == "invalid-skill"
+    assert [use["title"] for use in task["skills"]] == ["loop-improve", "loop-judge"]
+    # Each write of the state leaves the draft further behind, and must not set off a push.
+    draft = fleet.control.git("rev-parse", *fleet.control.branches)
+    assert fleet.run(job="improve")["usage"]["agent_calls"] == 0
+    assert fleet.control.git("rev-parse", *fleet.control.branches) == draft
+    assert fleet.control.read(path, fleet.control.branches[0]) == skill()
+    assert path not in fleet.control.files()

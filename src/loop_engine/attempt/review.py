@@ -7,6 +7,7 @@ from loop_engine.attempt.proof import prove, unproved_fix
 from loop_engine.attempt.site import Site
 from loop_engine.checks.checkout import MAX_PATCH_BYTES, Checkout, PatchTooLargeError
 from loop_engine.checks.diff import TreeFiles, read_diff
+from loop_engine.gate.diffs import invalid_skills
 from loop_engine.gate.leaks import unpushable
 from loop_engine.gate.patch import refusals
 from loop_engine.git import GitError
@@ -43,13 +44,14 @@ def collect(site: Site, checkout: Checkout, secrets: tuple[str, ...]) -> Review:
         return Review(Reason("patch-too-large", str(error)), start_over=True)
     except (GitError, OSError) as error:
         return Review(Reason("unreadable-change", f"The change cannot be read: {error}"), start_over=True)
+    diff = read_diff(git, start.tree, tree)
     if refused := [
-        *unpushable(read_diff(git, start.tree, tree), secrets),
+        *unpushable(diff, secrets),
         *refusals(task, site.assignment.allow_paths, changes),
     ]:
         failure = replace(refused[0], text=" ".join(reason.text for reason in refused[:10]))
         return Review(failure, tree, patch, start_over=bool(changes))
-    return Review(next(iter(start.unresolved(git, tree)), None), tree, patch)
+    return Review(next(iter((*start.unresolved(git, tree), *invalid_skills(diff))), None), tree, patch)
 
 
 def verify(site: Site, review: Review, also: tuple[str, ...], account: str) -> Review:
