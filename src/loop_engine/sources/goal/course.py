@@ -108,6 +108,7 @@ def _ending(scene: Scene, repo: Repo, roadmap: str) -> Iterator[Effect]:
     # The keys of what the backlog keeps about a list end in its path.
     yield from (effects.Unskip(task) for task, each in state.skips.items() if each.source.endswith(f":{roadmap}"))
     yield from (effects.Clear(key) for key in state.needs_you if key.endswith(f":{roadmap}"))
+    yield from lanes.forgetting(scene, repo, roadmap)
     yield from (effects.Mark(scene.job.name, key, None) for key in (key_of(repo), _closing_key(repo)))
 
 
