@@ -99,7 +99,8 @@ def test_one_failure_in_five_repos_for_three_nights_is_two_messages(nights, faul
     assert nights.run(fail("p"), fail("q")) == [kind]
     assert "`loops resume polish`" in nights.sent[0].advice
     assert nights.run(fail("r"), fail("s")) == nights.run(fail("t"), fail("p")) == []
-    assert {"stall:polish", "paused:polish"} <= nights.state.needs_you.keys()
+    assert "paused:polish" in nights.state.needs_you
+    assert ("stall:polish" in nights.state.needs_you) == (fault != "blocked")
     assert nights.run(job="watchdog") == nights.run(ending=("skipped", "halted")) == nights.run() == []
     said = [nights.run(*map(nights.merged, pair)) for pair in ("qr", "st", "pq", "rs")]
     assert said == ([["OK"], [], [], []] if fault == "crashed" else [[], [], ["OK"], []])

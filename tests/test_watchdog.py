@@ -203,6 +203,16 @@ def test_a_laptop_that_sleeps_each_night_hears_of_it_once(fleet):
     assert [told(fleet, now) for now in ("22T12:40", "23T12:40")] == [[], ["OK: cleared: a job is not running on time"]]
 
 
+def test_a_miss_clears_though_a_slot_is_due_at_every_look_and_a_record_is_from_the_year_1(fleet):
+    fleet.jobs["watchdog"] = SHIPPED  # first in each tick
+    on_disk(fleet)
+    odd = {"loop": "polish", "started": "0001-01-01T00:00:00Z", "status": "failed"}
+    fleet.control.commit({"runs/odd.json": odd})
+    kinds = [[line.partition(":")[0] for line in told(fleet, f"{day}T08:40")] for day in (20, 22, 23)]
+    assert kinds == [[], ["NEEDS YOU"], ["OK"]]
+    assert "Wed 21 Oct" in fleet.loops("--now", "2026-10-23T09:00Z", "digest").stdout
+
+
 def test_a_changed_schedule_has_missed_nothing_and_a_deleted_job_leaves_no_item(fleet):
     on_disk(fleet, schedule="0 3 * * *")
     assert told(fleet, "20T04:40") == []

@@ -23,7 +23,10 @@ class Slot:
 
 def slot_of(job: Job, record: Record) -> datetime | None:
     """A version-2 record names no slot, and belongs to the nearest."""
-    return record.slot if record.engine or record.slot else nearest_slot(job, record.started)
+    if record.engine or record.slot:
+        return record.slot
+    # A model may have written a placeholder, such as the year 1, around which there are no dates to search.
+    return nearest_slot(job, record.started) if 2000 <= record.started.year < 3000 else None
 
 
 def recorded_slots(job: Job, records: Iterable[Record]) -> set[datetime | None]:

@@ -80,8 +80,18 @@ def _watch_job(
     elif overdue and (is_stubborn or state in _WILL_NOT_RUN):
         text = f"{job.name} has not started its slot of {iso(overdue)}. {_advice(job, state)}"
         yield effects.Raise(Need(_key(job), "slot-overdue", text))
-    elif not (due or entry.claim or ((last := seen.get(_missed(job))) and now - last.at < A_MISS_STANDS)):
+    elif not entry.claim and _has_caught_up(scene, job, due):
         yield effects.Clear(_key(job))
+
+
+def _has_caught_up(scene: Scene, job: Job, due: datetime | None) -> bool:
+    """A job can have a fresh slot due at every look, so that alone keeps no miss standing."""
+    state = scene.control.state
+    need, miss = state.needs_you.get(_key(job)), state.job(scene.job.name).seen.get(_missed(job))
+    if miss and scene.now - miss.at < A_MISS_STANDS:
+        return False
+    last = state.job(job.name).last_slot
+    return not due or bool(need and need.code == "slot-missed" and miss and last and last > miss.at)
 
 
 def _newly_missed(scene: Scene, job: Job, first: datetime, since: datetime) -> list[datetime]:
