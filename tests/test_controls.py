@@ -5,6 +5,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,10 +14,11 @@ from loop_engine.gate.policy import policy_for
 from loop_engine.model.config import Job, MergePolicy, Registry, Repo, Schedule, Settings
 from loop_engine.model.control import Control
 from loop_engine.model.state import Grant, JobState, State
-from loop_engine.run import claim, grants, jobs
+from loop_engine.run import claim, grants, jobs, watch
 from loop_engine.run.catalogue import Known, matching
 from loop_engine.run.claim import HaltedError, start_run
 from loop_engine.run.clock import Clock
+from loop_engine.run.recording import end_run
 from loop_engine.run.session import open_session
 from loop_engine.store.repo import StoreError
 from rig.fleet import BACKLOG, GOOD_EDIT, codes, git, outcomes, write_files
@@ -311,3 +313,11 @@ def test_of_two_jobs_that_planned_one_task_at_once_only_one_gets_it(fleet):
         plans = [(run, jobs.plan(run)) for run in (first, second)]
         kept = [jobs.hand_off(run, plan, run.session.handoff(run.claim.run)) for run, plan in plans]
     assert [len(plan.assignments) for plan in (*(plan for _, plan in plans), *kept)] == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("by_itself", [True, False])
+def test_a_claim_that_is_gone_cancels_the_sandbox_unless_the_run_released_it(fleet, by_itself):
+    fleet.add_job()
+    with claimed(fleet) as run:
+        end_run(run if by_itself else replace(run))
+        assert watch._comes_to_a_stop(run, SimpleNamespace(wait=lambda _: False)) is not by_itself

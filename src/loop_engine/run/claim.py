@@ -52,6 +52,7 @@ class Run:
     remarks: list[str] = field(default_factory=list)
     planned: list[Effect] = field(default_factory=list)  # what a dry run would have done
     has_seen_stop: bool = False
+    is_ending: bool = False  # so a claim that is gone is its own doing
 
     @property
     def now(self) -> datetime:

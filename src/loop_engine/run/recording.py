@@ -49,6 +49,7 @@ def end_run(
         draft.put(record_path(claim.run), render(record_json(record)))
         return record
 
+    run.is_ending = True
     record = run.write(f"run {run.claim.run.partition('-')[0]}", change)
     run.session.handoff(run.claim.run).discard()
     record = courier.deliver(record)

@@ -85,5 +85,5 @@ def _comes_to_a_stop(run: Run, over: threading.Event) -> bool:
                 if files.commit:
                     run.require_no_stop(files)
             except (HaltedError, ClaimLostError):
-                return True
+                return not run.is_ending
     return False
