@@ -277,3 +277,33 @@ def test_the_monitor_is_not_reassured_while_an_alarm_reaches_no_one(fleet, monit
     for now in ("20T04:40", "22T04:40"):
         told(fleet, now)
     assert ([need["code"] for need in fleet.needs], monitor.pings) == (["slot-missed"], ["/ping"])
+
+
+def test_an_invalid_file_is_told_once_though_no_job_can_start(fleet):
+    on_disk(fleet)
+    told(fleet, "20T04:40")
+    fleet.control.commit({"schedule.json": "{oops"})
+    assert told(fleet, "20T08:40", expect=2) == ["NEEDS YOU: no job can start"]
+    head = fleet.control.head
+    assert (told(fleet, "20T12:40", expect=2), fleet.control.head) == ([], head)
+    fleet.save()
+    assert told(fleet, "20T16:40") == ["OK: cleared: no job can start"]
+    fleet.control.commit({"state.json": "{oops"})
+    assert [told(fleet, now, expect=2) for now in ("20T20:40", "20T20:45")] == [["NEEDS YOU: no job can start"], []]
+
+
+def test_a_secret_that_is_deleted_is_told_in_the_issue_though_the_run_stays_green(fleet, hub):
+    actions = idle_fleet(fleet)
+    actions.watch("2026-10-20T01:50Z")
+    del fleet.env["LOOPS_GITHUB_TOKEN"]
+    for now in ("2026-10-20T04:37Z", "2026-10-20T08:37Z"):
+        actions.start("watchdog", now)
+    fleet.control.commit({"state.json": "{oops"})
+    fleet.control.git("push", "-q", actions.repo.git.path, "main")
+    actions.start("watchdog", "2026-10-20T12:37Z", expect=2)
+    [issue] = actions.repo.issues.values()
+    assert [("no longer set up" in each.body, "state.json" in each.body) for each in issue.comments] == [
+        (True, False),
+        (False, True),
+    ]
+    assert len(fleet.records) == 1

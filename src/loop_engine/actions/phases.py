@@ -21,6 +21,7 @@ from loop_engine.run import jobs
 from loop_engine.run.claim import BusyError, Run, start_run, take_over
 from loop_engine.run.clock import Clock
 from loop_engine.run.handoff import Handoff, Plan
+from loop_engine.run.outage import tell_outage
 from loop_engine.run.rehearsal import plan_rehearsal
 from loop_engine.run.session import Session
 from loop_engine.run.work import work
@@ -41,8 +42,8 @@ class NothingToDoError(LoopError):
 def plan_phase(
     session: Session, name: str, repo: str | None, handoff: Handoff, wishes: Wishes = Wishes()
 ) -> Record | Plan | jobs.DryRun:
-    this, control = runner.ActionsRun.this(), jobs.read_control(session)
-    _require_set_up(control)
+    this, control = runner.ActionsRun.this(), jobs.read_unattended(session)
+    _require_set_up(session, control)
     if name == REHEARSAL:
         return _announce(plan_rehearsal(session, control, handoff))
     job, only = jobs.choose(control, name, repo, wishes)
@@ -65,7 +66,7 @@ def plan_phase(
     return _announce(outcome) if isinstance(outcome, Plan) else outcome
 
 
-def _require_set_up(control: Control) -> None:
+def _require_set_up(session: Session, control: Control) -> None:
     """A fresh copy has its timers running before its owner has done anything."""
     repos, env = control.registry.repos, os.environ
     signed_in = env.get(secrets.TOKEN) or (env.get(secrets.APP_ID) and env.get(secrets.APP_KEY))
@@ -73,6 +74,7 @@ def _require_set_up(control: Control) -> None:
     if not signed_in and not (repos and all(repo.path for repo in repos)):
         steps.append(f"Give the engine access to your repos, in this repo's Actions secrets. {secrets.HOW_TO_SIGN_IN}")
     if steps:
+        tell_outage(session, "The engine has run here before, but is no longer set up.", " ".join(steps))
         steps.append("Add your agent's key as a secret too, then run the doctor workflow. docs/setup.md has it all.")
         raise NothingToDoError("\n".join(["Loop Engine is not set up here yet, so nothing was done.", *steps]))
 

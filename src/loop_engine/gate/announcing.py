@@ -26,6 +26,7 @@ _WORDS = {
     "lost": "a run was lost",
     "minutes-low": "Actions minutes are running low",
     "needs-approval": "a patch waits for approval",
+    "no-job-starts": "no job can start",
     "repo-unreadable": "a repo cannot be read",
     "self-paused": "a job has paused itself",
     "setup-failed": "set-up fails",

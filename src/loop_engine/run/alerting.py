@@ -56,8 +56,8 @@ class Courier:
         ):
             self._taken = deepcopy(alerts)
 
-    def deliver(self, record: Record) -> Record:
-        """The record, which is written already, with the deliveries added. Nothing here fails the run."""
+    def deliver(self, record: Record, *, is_written: bool = True) -> Record:
+        """The record with the deliveries added, in the control repo too if it is there. Nothing here fails the run."""
         if not (self._services or self._home):
             for message in self._taken.outbox if self._taken else ():
                 _print(message)
@@ -65,12 +65,12 @@ class Courier:
         self._deadline = time.monotonic() + DEADLINE_SECONDS
         try:
             while self._taken:
-                record = self._round(self._taken, record)
+                record = self._round(self._taken, record, is_written)
         except Exception as error:
             log.warning("Alerts could not be finished (%s). A later run will go on.", type(error).__name__)
         return record
 
-    def _round(self, taken: Alerts, record: Record) -> Record:
+    def _round(self, taken: Alerts, record: Record, is_written: bool) -> Record:
         tried = {each.message for each in record.alerts}
         issue = self._issue(taken)
         deliveries = [each for m in taken.outbox if m.key not in tried for each in self._send(m, taken, issue)]
@@ -85,7 +85,7 @@ class Courier:
             outbox.close(alerts, self._services, self._printed)
             self.is_unheard = outbox.has_unheard_alarm(alerts)
             alerts.issue = issue.known if issue else alerts.issue
-            if deliveries:
+            if deliveries and is_written:
                 draft.put(record_path(record.id or ""), render(record_json(record)))
             if alerts.sender and alerts.sender.holder == self._session.holder:
                 alerts.sender = None
@@ -130,6 +130,15 @@ class Courier:
 
     def _issue_is_stale(self, alerts: Alerts) -> bool:
         return bool(self._home and alerts.issue and alerts.issue.shown != fingerprint(markdown_list(alerts.open)))
+
+    def send_at_once(self, message: Message) -> bool:
+        """With no outbox, so a URL that fails gives way to the issue now. False if that is worth another try."""
+        tried = [self._try(message.key, name, partial(each.send, message)) for name, each in self._services.items()]
+        if any(each and not each.error for each in tried):
+            return True
+        self._services = {}
+        had = any(not each.error for each in self._send(message, Alerts(), self._issue(Alerts())))
+        return had or not (tried or self._home) or (not tried and message.key in self._printed)
 
     def test(self, alerts: Alerts) -> Iterator[Delivery]:
         """It goes round the outbox, and an issue that it opens is found again by the first real message."""

@@ -95,7 +95,7 @@ class Daemon:
         try:
             with self._new_session() as session:
                 with shutdown.at_once():
-                    control = jobs.read_control(session)
+                    control = jobs.read_unattended(session)
                 if _is_stopped(session, control):
                     return self._note(STOPPED, logging.INFO)
                 if abs(self._clock.now() - self._last_tick) >= WHOLE_TICK_EVERY or _has_work(session, control):

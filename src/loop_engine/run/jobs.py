@@ -20,6 +20,7 @@ from loop_engine.run import logbook, shutdown
 from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, start_run, take_over, unclaimed_run
 from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.mended import resume_the_mended
+from loop_engine.run.outage import tell_outage
 from loop_engine.run.owner import no_such_job, repo_named
 from loop_engine.run.plan import hand_off, plan
 from loop_engine.run.preflight import obstacles
@@ -31,6 +32,7 @@ from loop_engine.sources import source_named
 from loop_engine.store.files import SCHEDULE
 from loop_engine.store.handedits import uncommitted_config
 from loop_engine.store.loading import load
+from loop_engine.store.problem import InvalidFilesError
 from loop_engine.store.repo import StoreError
 from loop_engine.views.slots import due_slot
 
@@ -73,7 +75,7 @@ def _may_run(session: Session, job: Job) -> bool:
 
 
 def tick(session: Session) -> Iterator[Record | DryRun]:
-    control = read_control(session)
+    control = read_unattended(session)
     if not session.dry:
         yield from recover(session, control)
     for job in control.schedule.loops:
@@ -103,6 +105,15 @@ def read_control(session: Session) -> Control:
         fix = "run `loops commit-state -m MESSAGE`"
         log.warning("Runs use committed files only. To use your edits to %s, %s.", ", ".join(edited), fix)
     return load(files)
+
+
+def read_unattended(session: Session) -> Control:
+    """For a scheduler, whose errors no one reads."""
+    try:
+        return read_control(session)
+    except InvalidFilesError as error:
+        tell_outage(session, str(error.problems[0]))
+        raise
 
 
 def choose(control: Control, name: str, repo_name: str | None, wishes: Wishes = Wishes()) -> tuple[Job, Repo | None]:

@@ -10,7 +10,7 @@ from loop_engine.model.state import Need
 from loop_engine.model.times import iso
 
 KEY, CODE = "watchdog", "watchdog-overdue"
-STILL_STOPPED = "still-stopped"
+STILL_STOPPED, NO_JOB_STARTS = "still-stopped", "no-job-starts"
 LONG_GAP = 6  # cron drops and delays enough fires that a gap of fewer slots is no news
 _CRON_GETS = timedelta(minutes=30)
 

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from loop_engine.model.control import Control
-from loop_engine.views.watchdog import STILL_STOPPED
+from loop_engine.views.watchdog import NO_JOB_STARTS, STILL_STOPPED
 
 _ENDING_IN_A_JOB = frozenset({"paused", "stall", "agent", "open-prs", "new-repo", "unsealed", "dataset", "slot"})
 _THE_WATCHDOGS = frozenset({"slot", "token", "grant", "minutes"})
 
 
 def leftovers(control: Control) -> Iterator[str]:
-    """For a plan, whose running also shows that nothing is stopped."""
+    """For a plan, whose running also shows that jobs can start and are not stopped."""
     jobs = {job.name for job in control.schedule.loops}
     has_watchdog = any(job.is_watchdog and job.enabled for job in control.schedule.loops)
     for key in control.state.needs_you:
         kind, is_gone = key.partition(":")[0], key.rpartition(":")[2] not in jobs
         if (
-            key == STILL_STOPPED
+            key in (STILL_STOPPED, NO_JOB_STARTS)
             or (kind in _ENDING_IN_A_JOB and is_gone)
             or (kind in _THE_WATCHDOGS and not has_watchdog)
         ):
