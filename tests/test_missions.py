@@ -1,17 +1,22 @@
 """The shipped mission job, in each way of working."""
 
+import io
 import json
 import subprocess
 
 import pytest
 
+from loop_engine.cli.attending import ask_the_owner
 from loop_engine.model import mission
+from loop_engine.model.paths import inside
 from loop_engine.model.result import Criterion, Frame
-from rig.fleet import BACKLOG, GOOD_EDIT, outcomes
+from loop_engine.model.task import fingerprint
+from rig.fleet import BACKLOG, GOOD_EDIT, Repo, codes, outcomes
 from rig.missions import FOLDER, PASS, ROADMAP, SPEC, add_mission, paper, specifying
 from rig.shipped import say, told, written
 
 GOAL = ("--repo", "shop", "--goal", "Greet and part @everyone")
+PAPERS, THEN = "docs/missions/greet-0a", "2026-10-19T00:00:00Z"
 
 
 def steps(fleet):
@@ -49,7 +54,11 @@ def test_one_command_takes_a_goal_to_landed_work_and_a_hand_off_and_picks_nothin
 def test_a_failure_blocks_its_dependants_and_the_hand_off_says_so_even_if_no_agent_can_write_it(fleet):
     shop = fleet.add_repo()
     add_mission(fleet, build="echo hi > a.txt", handoff="echo Nothing to say")
-    fleet.run(*GOAL, job="mission", expect=1)
+    done = fleet.loops("run", "mission", *GOAL, expect=1)
+    assert ("checks were not run" in done.stdout + done.stderr, fleet.state["loops"]["mission"].get("seen") or {}) == (
+        True,
+        {},
+    )
     assert (
         "given up on (verify-failed)" in paper(shop, "handoff.md"),
         "`M2 Write b.txt`: open" in paper(shop, "handoff.md"),
@@ -175,6 +184,132 @@ def test_a_roadmap_must_tie_each_requirement_to_an_item_and_a_check(spec, roadma
 
 
 def test_the_goals_checks_are_read_back_as_they_were_written():
-    checks = (Criterion("Ticks", 'test "`date`"'), Criterion("Plain"), Criterion("Two", "a && b"))
+    checks = (Criterion("Ticks", 'test "`date`"'), Criterion("Says ## Done when"), Criterion("Two", "a && b"))
     text = mission.goal_text("## Done when\n- [ ] Smuggled", Frame("Goal", checks), prose=False)
     assert mission.frame_in(text).checks == mission.frame_in(text.replace("\n", "\r\n")).checks == checks
+
+
+@pytest.mark.parametrize(
+    ("rules", "allowed"),
+    [
+        (mission.only_papers("m", "*.md"), {"m/spec.md", "m/handoff.md", "m/goal.md", "m/essay.md"}),
+        (mission.only_papers("m", "handoff.md"), {"m/handoff.md"}),
+        (mission.but_papers("m", ("m/*.md",)), {"m/essay.md", "m/x.md/a/conftest.py"}),
+        (mission.but_papers("m", None), {"m/essay.md", "m/x.md/a/conftest.py", ".env", "src/goal.md"}),
+    ],
+)
+def test_papers_hold_no_code_and_items_leave_the_papers_alone(rules, allowed):
+    paths = ["m/spec.md", "m/goal.md", "m/handoff.md", "m/handoff.md/test_a.py", "m/essay.md", "m/x.md/a/conftest.py"]
+    assert set(inside([*paths, ".env", "src/goal.md"], rules)) == allowed
+
+
+@pytest.mark.parametrize(("typed", "means"), [("Go on\n", None), ("go back\nyes but less\nr\tLess\n", "Less")])
+def test_only_a_plain_yes_is_consent(monkeypatch, typed, means):
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    assert ask_the_owner("build", "A diff") == means
+
+
+def under_way(fleet, *names, roadmap=ROADMAP, marks=(), **state):
+    """As if each repo's plan had merged."""
+    seen = {f"{kind}:acme/{name}": {"revision": PAPERS, "at": THEN} for name in names for kind in ("mission", *marks)}
+    for name in names:
+        Repo(fleet.root / "targets" / name).commit({f"{PAPERS}/roadmap.md": roadmap})
+    fleet.control.commit({"state.json": {"version": 2, "loops": {"mission": {"seen": seen}}} | state})
+
+
+def next_run(fleet):
+    return fleet.state["loops"]["mission"].get("next_run", "")[:13]
+
+
+def test_a_plan_that_merges_after_an_error_is_worked_and_a_deleted_roadmap_closes_what_is_open(fleet, hub):
+    shop = fleet.add_hosted()
+    fleet.settings["review"] = {"wait_for_ci": False}
+    hides_code = "mkdir $folder/x.md; echo 1 > $folder/x.md/conftest.py"
+    ends_it = (
+        f"{FOLDER}; echo hello > a.txt; case $prompt in *'last attempt failed'*) ;; *) echo > $folder/handoff.md;; esac"
+    )
+    anywhere = specifying(ROADMAP.replace(" (paths: a.txt)", ""))
+    spec = f"{anywhere}; case $prompt in *'last attempt failed'*) ;; *) {hides_code};; esac"
+    add_mission(fleet, spec=spec, build=ends_it)
+    fleet.add_job("true", "upkeep", source="upkeep", schedule="manual")
+    hub.faults.fail("POST", "*/pulls", 422)
+    assert codes(fleet.run(*GOAL, job="mission", expect=1)) == ["forge-error"]
+    fleet.run(job="upkeep")
+    assert "under way there" in fleet.run(*GOAL, job="mission", expect=1)["errors"][0]
+    shop.ci_paused = True
+    assert outcomes(fleet.run(job="mission")) == [("shop", "waiting")]
+    assert steps(fleet) == ["frame", "spec", "spec", "build", "build", "judge"]
+    papers = [path for path in shop.files() if path.startswith("docs/missions")]
+    shop.commit(dict.fromkeys(papers))
+    assert "is dropped" in fleet.run(job="mission")["summary"]
+    assert (len(papers), shop.open_pulls, fleet.state["loops"]["mission"].get("seen") or {}) == (3, [], {})
+
+
+def test_a_plan_that_was_put_off_blocks_no_new_goal_and_is_reported(fleet):
+    fleet.add_repo()
+    add_mission(fleet)
+    under_way(fleet, "shop", marks=["unsure"])
+    Repo(fleet.root / "targets/shop").commit({f"{PAPERS}/roadmap.md": None})
+    assert len(fleet.run(*GOAL, "--dry-run", job="mission")["tasks"]) == 1
+    done = fleet.loops("run", "mission")
+    assert ("Give the goal again" in done.stdout + done.stderr, next_run(fleet)) == (True, "")
+
+
+def test_a_mission_is_looked_at_again_whatever_it_waits_for(fleet):
+    fleet.add_repo(), fleet.add_repo("site")
+    add_mission(fleet)
+    under_way(fleet, "shop", "site", roadmap="- [ ] **M1**: Loop (needs: M1)\n")
+    fleet.run("--repo", "shop", job="mission", now="2026-10-20T01:00Z")
+    assert next_run(fleet) == "2026-10-20T01"
+    fleet.loops("--now", "2026-10-20T02:00Z", "tick")
+    assert next_run(fleet) == "2026-10-21T02"
+    (fleet.root / "targets").rename(fleet.root / "away")
+    fleet.run(job="mission", now="2026-10-20T03:00Z", expect=1)
+    assert next_run(fleet) == "2026-10-20T04"
+
+
+def test_an_attended_mission_takes_one_item_at_a_time_and_no_other_run_takes_it_up(fleet):
+    fleet.add_repo()
+    add_mission(fleet)
+    under_way(fleet, "shop", roadmap=ROADMAP.replace("(needs: M1) ", ""), marks=["attended"])
+    ways = ((), ("--attended",), ("--repo", "shop"))
+    assert [len(fleet.run(*way, "--dry-run", job="mission")["tasks"]) for way in ways] == [0, 1, 2]
+
+
+def test_it_waits_for_a_patch_that_needs_approval_and_goes_on_after_it(fleet):
+    fleet.add_repo()
+    add_mission(fleet, build="mkdir .github; echo '* @acme' > .github/CODEOWNERS")
+    under_way(fleet, "shop", roadmap="- [ ] **M1**: Name the owners\n")
+    assert codes(fleet.run(job="mission")) == ["needs-approval"]
+    assert fleet.run("--dry-run", job="mission")["tasks"] == []
+    [approval] = fleet.state["approvals"].values()
+    fleet.loops("approve", approval["patch"])
+    assert "Hand off" in fleet.run("--dry-run", job="mission")["tasks"][0]["title"]
+    assert next_run(fleet) <= fleet.records[-1]["ended"]
+
+
+def test_a_hand_off_that_cannot_land_is_not_offered_for_ever(fleet):
+    fleet.add_repo()
+    add_mission(fleet)
+    skip = {"repo": "acme/shop", "source": "goal:mission", "code": "could-not-be-mended", "since": THEN}
+    skips = {fingerprint("acme/shop", PAPERS, "handoff"): skip | {"revision": "by-the-engine"}}
+    under_way(fleet, "shop", roadmap="- [x] Done\n", skips=skips)
+    assert ("is over" in fleet.run(job="mission")["summary"], fleet.state.get("skips") or {}) == (True, {})
+
+
+def test_a_plan_that_fails_starts_no_run_with_wider_rights(fleet):
+    fleet.add_repo()
+    add_mission(fleet, spec="true")
+    fleet.run(*GOAL, "--plan-only", job="mission", expect=1)
+    assert (len(fleet.records), next_run(fleet)) == (1, "")
+
+
+def test_no_plan_is_paid_for_that_a_public_control_repo_could_not_keep(fleet, hub):
+    fleet.add_hosted(private=True)
+    add_mission(fleet)
+    control = hub.add_repo("acme/control", {}, private=False)
+    fleet.control.git("push", "-q", control.git.path, "main")
+    control.sync()
+    fleet.control.git("remote", "add", "origin", control.clone_url)
+    record = fleet.run(*GOAL, "--plan-only", job="mission", expect=1)
+    assert (record["tasks"], "public_records" in record["errors"][0]) == ([], True)

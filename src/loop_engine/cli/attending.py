@@ -9,8 +9,10 @@ from loop_engine.cli.output import say
 def ask_the_owner(heading: str, result: str) -> str | None:
     say(f"\n===== {heading} =====\n{result}\n", sys.stderr)
     while True:
-        choice, _, words = _answer("Go on, revise or stop? [g/r/s]").partition(" ")
-        if choice.lower() in ("g", "go", "y", "yes"):
+        answer = " ".join(_answer("Go on, revise or stop? [g/r/s]").split())
+        choice, _, words = answer.partition(" ")
+        # "go back" and "yes but shorter" are no consent.
+        if answer.lower() in ("g", "go", "go on", "y", "yes"):
             return None
         if choice.lower() in ("s", "stop"):
             raise StoppedError

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from loop_engine.gate.allowance import budget_of_run
-from loop_engine.model import effects
+from loop_engine.model import effects, mission
 from loop_engine.model.budget import UNIT_NAMES, UNITS
 from loop_engine.model.config import Job
 from loop_engine.model.effects import Inward
@@ -79,14 +79,22 @@ def alarms(entry: JobState, record: Record, pause: str | None) -> Iterator[Inwar
 
 
 def made_progress(record: Record) -> bool:
-    """A task that is given up on moves the queue too."""
-    return record.reason != "halted" and any(task.outcome in ("merged", "failed", "refused") for task in record.tasks)
+    """A task that is given up on moves the queue too. A mission's plan that failed has no queue behind it."""
+    return record.reason != "halted" and any(
+        task.outcome == "merged"
+        or (task.outcome in ("failed", "refused") and not any(use.step == "spec" for use in task.skills))
+        for task in record.tasks
+    )
 
 
 def next_run(entry: JobState, record: Record) -> datetime | None:
-    """For a job that continues. A change that is still open sets it when it ends."""
-    was_held_up = record.reason in ("halted", "lost") or any(task.outcome in NOT_TRIED for task in record.tasks)
+    """For a job that continues. A change that is still open sets it when it ends, be that during this run."""
     if made_progress(record):
         return record.ended
-    # What merged before this run planned has been seen by it.
-    return record.ended + AFTER_A_HOLD_UP if was_held_up else entry.next_run if record.tasks else None
+    # An error is tried again once, as three in a row would pause the job.
+    may_pass = record.reason == "error" and entry.consecutive_failures == 1
+    if may_pass or record.reason in ("halted", "lost") or any(task.outcome in NOT_TRIED for task in record.tasks):
+        return record.ended + AFTER_A_HOLD_UP
+    # A time that had passed before this run would start one run after another.
+    look = entry.seen.get(mission.NEXT_LOOK)
+    return entry.next_run or (look.at if look and look.at >= record.started else None)

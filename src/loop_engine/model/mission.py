@@ -10,10 +10,21 @@ from loop_engine.model.result import Criterion, Frame
 GOAL, SPEC, ROADMAP, HANDOFF = "goal.md", "spec.md", "roadmap.md", "handoff.md"
 MOST_ITEMS = 30
 PROSE = "Its items are judged as prose."
+NEXT_LOOK = "next-look"  # the key of the job's mark that says when to run again, if nothing happens before
 
 _DONE_WHEN = "## Done when"
 _REQUIREMENT = re.compile(r"(?m)^[\s>#*_|\d.-]*(R\d+)\b")
 _COMMAND = re.compile(r"(?im)^[\s*-]*check:\**\s*(`+) ?(.+?) ?\1\.?\s*$")
+
+
+def only_papers(folder: str, name: str) -> tuple[str, ...]:
+    """As path rules. A glob alone would also match all that lies in a folder with such a name."""
+    return f"/{folder}/{name}", f"!/{folder}/*/**"
+
+
+def but_papers(folder: str, paths: tuple[str, ...] | None) -> tuple[str, ...]:
+    """An item must not reword what it is measured by, or end its mission. Its edits to the roadmap are discarded."""
+    return (*(paths or ("*",)), *(f"!/{folder}/{name}" for name in (GOAL, SPEC, HANDOFF)))
 
 
 def _field(name: str, detail: str) -> str:
@@ -47,7 +58,8 @@ def goal_text(asked: str, frame: Frame, *, prose: bool) -> str:
 
 
 def frame_in(goal: str) -> Frame:
-    text, _, checks = goal.rpartition(_DONE_WHEN) if _DONE_WHEN in goal else (goal, "", "")
+    headings = list(re.finditer(rf"(?im)^{_DONE_WHEN}", goal))
+    text, checks = (goal[: headings[-1].start()], goal[headings[-1].end() :]) if headings else (goal, "")
     items = checklist.parse(checks.encode(errors="replace"))
     return Frame(
         text.strip(), tuple(Criterion(item.title, next(iter(commands_in(item.detail)), None)) for item in items)

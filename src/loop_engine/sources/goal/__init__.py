@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from loop_engine.errors import CannotStartError
 from loop_engine.model import effects, mission
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
@@ -12,19 +13,19 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.paths import inside
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
-from loop_engine.model.state import Seen
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.model.wishes import Wishes
-from loop_engine.sources.goal import closing, course
+from loop_engine.sources.goal import closing, course, marks
 from loop_engine.sources.proposals import is_allowed
 from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
 
 FOLDER = "docs/missions"
 LONGEST_GOAL = 20_000
+_UNDER_WAY = "The mission {} is under way there. Leave out --goal to go on with it, or end it with --close."
 
 
 def refusal(job: Job, control: Control, only: Repo | None, wishes: Wishes) -> str | None:
-    under_way = only and course.folder_of(control, job, only)
+    under_way = only and marks.folder_of(control, job, only)
     if wishes.are_for_a_mission and only is None:
         return "Say which repo the mission is in, with --repo."
     if wishes.close:
@@ -40,28 +41,54 @@ def refusal(job: Job, control: Control, only: Repo | None, wishes: Wishes) -> st
     roadmap = f"{job.options.get('folder', FOLDER)}/name/{mission.ROADMAP}"
     if wishes.goal and only and (inside([roadmap], only.hide_paths) or not is_allowed(job, only, roadmap)):
         return f'The path rules keep {job.name} from writing {roadmap}. Change them, or give the job "with.folder".'
-    if wishes.goal and under_way and job.writes_prs and not wishes.plan_only:
-        return f"The mission {under_way} is under way there. Leave out --goal to go on with it, or end it with --close."
+    if wishes.goal and only and under_way and not _is_plan_only(job, wishes):
+        is_sure = course.in_hand(control, job, only) or not marks.has(control, job, "unsure", only)
+        return _UNDER_WAY.format(under_way) if is_sure else None
     return None
+
+
+def _is_plan_only(job: Job, wishes: Wishes) -> bool:
+    return wishes.plan_only or not job.writes_prs
 
 
 def plan(scene: Scene) -> Proposal:
     proposal = Proposal()
-    repos = (
-        [scene.only]
-        if scene.only
-        else [repo for repo in scene.control.registry.repos if course.folder_of(scene.control, scene.job, repo)]
-    )
+    repos = [scene.only] if scene.only else marks.repos_with("mission", scene)
     for repo in repos:
+        if marks.has(scene.control, scene.job, "attended", repo) and not (scene.only or scene.wishes.attended):
+            proposal.remarks.append(f"{repo.full_name}: its mission is attended, and goes on when named with --repo")
+            continue
         with scene.visit(repo) as target:
-            if target and scene.wishes.goal:
-                proposal.tasks.append(_first_task(scene, target))
-            elif target:
-                course.go_on(scene, target, proposal)
+            if target:
+                (_begin if scene.wishes.goal else course.go_on)(scene, target, proposal)
     if not repos:
         proposal.remarks.append("no mission is under way; start one with --repo and --goal")
-    proposal.effects += course.leftovers(scene)
+    if scene.wishes.attended:
+        del proposal.tasks[1:]  # so that a stop leaves no other task to be paid for
+    proposal.effects += [*course.leftovers(scene, proposal.effects), marks.next_look(scene, proposal.effects)]
     return proposal
+
+
+def _begin(scene: Scene, target: Target, proposal: Proposal) -> None:
+    repo, task = target.repo, _first_task(scene, target)
+    if task.lands == "report" and target.secret:
+        raise CannotStartError(
+            f"{repo.full_name} is private and the control repo is public, so its plan could not be kept here. "
+            'Use a private control repo, or set its "public_records" in registry.json.'
+        )
+    proposal.tasks.append(task)
+    if task.lands == "report":
+        return
+    if earlier := marks.folder_of(scene.control, scene.job, repo):
+        if not course.is_over(scene, target, earlier):
+            raise CannotStartError(_UNDER_WAY.format(earlier))
+        proposal.effects += course.ending(scene, repo, earlier)
+    # Written down first, so that no failure can leave a merged plan that nothing works on.
+    proposal.effects += [
+        marks.setting(scene, "mission", repo, folder=task.papers),
+        marks.setting(scene, "unsure", repo),
+        marks.setting(scene, "attended", repo, scene.wishes.attended),
+    ]
 
 
 def _first_task(scene: Scene, target: Target) -> Task:
@@ -77,10 +104,10 @@ def _first_task(scene: Scene, target: Target) -> Task:
         title=f"Plan: {goal.splitlines()[0]}",
         goal=goal,
         base=target.facts.head,
-        lands="new-change" if job.writes_prs and not scene.wishes.plan_only else "report",
+        lands="report" if _is_plan_only(job, scene.wishes) else "new-change",
         steps=("frame", "spec"),
         papers=folder,
-        allow_paths=(f"/{folder}/*.md",),
+        allow_paths=mission.only_papers(folder, "*.md"),
         checked_by_source=True,
         rubric=course.PROSE_RUBRIC if scene.wishes.prose else None,
         why="It is the plan of a mission. Once it has merged, its roadmap is worked item by item.",
@@ -95,10 +122,10 @@ def check(task: Task, diff: Diff) -> Iterator[Reason]:
 def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
     if "spec" in (task.steps or ()) and ending.diff and task.lands == "report":
         yield from closing.plan_reports(task, ending.diff)
-    elif "spec" in (task.steps or ()) and ending.url:
-        yield effects.Mark(ending.job, course.key_of(task.repo), Seen(task.papers, ending.now))
+    elif "spec" in (task.steps or ()) and ending.outcome == "merged":
+        yield effects.Mark(ending.job, marks.key("unsure", task.repo), None)
     elif "handoff" in (task.steps or ()) and ending.url:
-        yield closing.announcement(task, result, ending)
+        yield closing.announcement(task, result.frame, ending.url)
 
 
 SOURCE = Source(plan, check, finish, refusal=refusal)

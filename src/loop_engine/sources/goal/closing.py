@@ -7,17 +7,19 @@ from pathlib import PurePosixPath
 from loop_engine.model import checklist, effects, mission
 from loop_engine.model.alerts import Bullet, Message
 from loop_engine.model.checklist import Item
+from loop_engine.model.config import Repo
 from loop_engine.model.diff import Diff
 from loop_engine.model.effects import Effect
 from loop_engine.model.markdown import fenced, inert
-from loop_engine.model.result import Frame, Result
+from loop_engine.model.result import Frame
 from loop_engine.model.task import Task
 from loop_engine.sources.backlog import items as backlog
-from loop_engine.sources.source import Ending, Scene, Target
+from loop_engine.sources.source import Scene, Target
 from loop_engine.store.records import latest_records
 
 RECORDS_READ = 100
 LONGEST_ACCOUNT = 600
+BY_THE_ENGINE = "by-the-engine"  # the revision of a hand-off that no agent wrote
 
 
 def handoff(scene: Scene, target: Target, folder: str, items: list[Item], frame: Frame) -> Task:
@@ -46,7 +48,7 @@ def handoff(scene: Scene, target: Target, folder: str, items: list[Item], frame:
         steps=("handoff",),
         papers=folder,
         done_when=frame.checks,
-        allow_paths=(f"/{folder}/{mission.HANDOFF}",),
+        allow_paths=mission.only_papers(folder, mission.HANDOFF),
         checked_by_source=True,
         why="It ends a mission.",
         memo={"items": len(items), "open": sum(not item.done for item in items)},
@@ -57,20 +59,25 @@ def without_an_agent(task: Task) -> Task:
     text = (
         f"# Hand-off\n\nNo agent could write this, and the checks in {mission.GOAL} were not run.\n\n{task.context}\n"
     )
-    return replace(task, steps=(), writes={f"{task.papers}/{mission.HANDOFF}": text.encode()})
+    return replace(task, revision=BY_THE_ENGINE, steps=(), writes={f"{task.papers}/{mission.HANDOFF}": text.encode()})
 
 
-def announcement(task: Task, result: Result, ending: Ending) -> Effect:
-    """In figures alone, which any control repo may hold."""
-    failing = sum(check.passed_before is False for check in result.frame.checks) if result.frame else 0
+def announcement(task: Task, frame: Frame | None = None, url: str | None = None) -> Effect:
+    """In figures alone, which any control repo may hold. Without a frame, the final checks were not run."""
+    failing = sum(check.passed_before is False for check in frame.checks) if frame else None
     total, left = task.memo["items"], task.memo["open"]
-    told = f"{total - left} of {total} items are done, and {failing} of its final checks fail. The hand-off says more."
+    checks = "its final checks were not run" if failing is None else f"{failing} of its final checks fail"
+    told = Bullet(f"{total - left} of {total} items are done, and {checks}. The hand-off says more.", url)
     title, advice = f"The mission in {task.repo.full_name} has ended", "Read the hand-off."
     return effects.Announce(
-        Message(
-            f"mission:{task.id}", "NEEDS YOU" if left or failing else "OK", title, (Bullet(told, ending.url),), advice
-        )
+        Message(f"mission:{task.id}", "NEEDS YOU" if left or failing != 0 else "OK", title, (told,), advice)
     )
+
+
+def dropping(repo: Repo, plan: str) -> Effect:
+    title = f"The mission in {repo.full_name} was dropped"
+    told = "It has no roadmap on the default branch. Its plan may have been put off, lost or closed."
+    return effects.Announce(Message(f"mission:{plan}", "NEEDS YOU", title, (Bullet(told),), "Give the goal again."))
 
 
 def plan_reports(task: Task, diff: Diff) -> Iterator[Effect]:
