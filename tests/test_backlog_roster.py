@@ -172,3 +172,14 @@ def test_a_job_that_does_not_build_only_refills(fleet):
     fleet.add_repo()
     add_shipped(fleet, "polish", inspecting(), steps=["inspect"])
     assert [task["title"] for task in fleet.run()["tasks"]] == [f"Refill {BACKLOG}"]
+
+
+def test_lanes_that_are_closed_side_by_side_each_get_one_more_try(fleet, hub):
+    lanes = "- [ ] **A1**: a (paths: a.txt)\n- [ ] **A2**: b (paths: b.txt)\n"
+    fleet.add_hosted(files={BACKLOG: lanes}, ci="! test -e a.txt -o -e b.txt")
+    build = "case $(cat) in *'A2: b'*) echo b > b.txt;; *) echo a > a.txt;; esac"
+    fleet.add_job(build, leaves_open=False, limits={"tasks": 2})
+    fleet.run(expect=1)
+    assert not fleet.state.get("skips")
+    fleet.run(expect=1)
+    assert len(fleet.state["skips"]) == 2

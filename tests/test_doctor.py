@@ -5,6 +5,7 @@ import pytest
 
 from loop_engine.setup.exposure import exposed_secrets
 from rig.github import Rules
+from rig.shipped import shipped_entry
 
 MARKER = "zebra"
 
@@ -17,8 +18,8 @@ def doctor(fleet, expect):
 
 
 def wrong(findings):
-    """Whether bubblewrap works depends on the machine."""
-    unwell = (each for each in findings if each["level"] != "ok" and each["check"] != "sandbox")
+    """Whether bubblewrap works depends on the machine, and these fleets have one job and no watchdog."""
+    unwell = (each for each in findings if each["level"] != "ok" and each["check"] not in ("sandbox", "watchdog"))
     return {(each["repo"], each["check"], each["level"]) for each in unwell}
 
 
@@ -44,6 +45,9 @@ def host_control(fleet, hub, **job):
 def test_a_fleet_on_disk_needs_no_github(fleet, bwrap):
     fleet.add_repo()
     fleet.add_job()
+    assert "No watchdog is enabled" in fleet.loops("doctor").stdout
+    fleet.jobs["watchdog"] = shipped_entry("watchdog")
+    fleet.save()
     assert "READY (problems: 0, warnings: 1)" in fleet.loops("doctor").stdout
     assert json.loads(fleet.loops("doctor", "--repos", "--json").stdout)["ok"]
     fleet.repos.append({"owner": "acme", "name": "gone", "path": "../gone"})

@@ -102,9 +102,19 @@ def test_attended_it_asks_after_each_step_revises_and_stops_for_good(fleet):
     assert (fleet.state.get("skips"), fleet.state["loops"]["mission"].get("next_run")) == (None, None)
 
 
+def test_an_attended_stop_starts_no_further_task(fleet):
+    shop = fleet.add_repo(files={BACKLOG: "- [ ] **A1**: a (paths: a.txt)\n- [ ] **A2**: b (paths: b.txt)\n"})
+    fleet.add_job("case $(cat) in *'A2: b'*) echo b > b.txt;; *) echo a > a.txt;; esac", limits={"tasks": 2})
+    before, argv = shop.head, fleet.argv("run", "polish", "--attended")
+    subprocess.run(argv, env=fleet.env, input="s\ng\n", text=True, capture_output=True)
+    [record] = fleet.records
+    assert (outcomes(record), record["usage"]["agent_calls"], shop.head) == ([("shop", "deferred")] * 2, 1, before)
+
+
 @pytest.mark.parametrize(("flags", "keys"), [(["--plan-only"], {}), ([], {"writes_prs": False})])
 def test_plan_only_writes_its_papers_at_home_and_sends_nothing(fleet, hub, flags, keys):
     shop = fleet.add_hosted()
+    shop.roles["octo"] = "read"
     add_mission(fleet, **keys)
     assert outcomes(fleet.run(*GOAL, *flags, job="mission")) == [("shop", "delivered")]
     [folder] = (fleet.folder / "reports/missions").iterdir()

@@ -17,6 +17,7 @@ from loop_engine.model.state import Change, Event, Landed, Need, Seen, Skipped, 
 
 LONGEST_WAIT = timedelta(hours=24)
 MOST_UPDATES = 4
+MOST_REQUEUED = 10  # remembered for each repo, as lanes are closed side by side
 
 
 def red_branch_need(repo: str) -> Need:
@@ -123,8 +124,10 @@ def requeueing(repo: Repo, change: Change, state: State, now: datetime) -> list[
     """For a job that leaves nothing open. An item that comes back and is closed again goes on the skip list."""
     if change.url is None or {reason.code for reason in change.reasons} & codes.TAKEN_OVER:
         return []
-    key = f"requeued:{repo.key}"
-    again = (last := state.job(change.job).seen.get(key)) is not None and last.revision == change.task + change.revision
+    key, item = f"requeued:{repo.key}", change.task + change.revision
+    before = last.revision.split() if (last := state.job(change.job).seen.get(key)) else []
+    again = item in before
+    remembered = [each for each in before if each != item] if again else [*before, item][-MOST_REQUEUED:]
     why = f"It did not merge within its run. Its item is {'skipped until it is reworded' if again else 'queued again'}."
-    mark = effects.Mark(change.job, key, None if again else Seen(change.task + change.revision, now))
+    mark = effects.Mark(change.job, key, Seen(" ".join(remembered), now) if remembered else None)
     return [*effects.closing(repo, change, why, now if again else None, "requeued"), mark]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -54,7 +55,8 @@ def run_job(session: Session, name: str, repo_name: str | None = None, wishes: W
     job, only = choose(control, name, repo_name, wishes)
     if session.dry:
         return dry_run(session, job, control, only, wishes)
-    recover(session, control)
+    if not wishes.plan_only or job.name in control.state.claims:  # finishing another run may push
+        recover(session, control)
     record = last = _claim_and_run(session, job, only, wishes)
     while job.continues and not wishes.once and made_progress(last) and _may_run(session, job):
         last = _claim_and_run(session, job, only, Wishes(attended=wishes.attended))
@@ -138,7 +140,8 @@ def recover(session: Session, control: Control, ended: str | None = None) -> lis
     for name, claim in control.state.claims.items():
         handoff = remains_of(session, claim, has_ended=claim.run == ended)
         if handoff and (run := take_over(session, name, claim)):
-            with logbook.on_run(name, claim.run):
+            # Whoever takes it over from us will finish it, which is no reason to give up our own run.
+            with logbook.on_run(name, claim.run), suppress(ClaimLostError):
                 log.info("%s ended without a record; finishing it", claim.run)
                 records.append(_replay(run, handoff))
     return records

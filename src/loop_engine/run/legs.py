@@ -32,9 +32,13 @@ def work_all(run: Run, planned: Plan, handoff: Handoff) -> None:
     _claim_no_more_than(run, width)
     if width > 1:
         return _side_by_side(run, planned, handoff, width)
+    was_stopped = False  # an attendant's stop is for the rest too, while what they accepted is still published
     for index, assignment in enumerate(planned.assignments):
-        if _may_start(run, assignment, handoff):
-            work(handoff, index, session.sandbox, session.scratch, run.now, session.attendant)
+        if was_stopped:
+            handoff.write_result(Result(assignment.task.id, "deferred", HALTED), b"")
+        elif _may_start(run, assignment, handoff):
+            result = work(handoff, index, session.sandbox, session.scratch, run.now, session.attendant)
+            was_stopped = result.reason is not None and result.reason.code == HALTED.code
     return None
 
 

@@ -108,7 +108,8 @@ class Visits:
         job = self.run.job
         try:
             facts = self.run.session.forge(repo).facts(repo)
-            if not facts.writable and job.writes_prs and not why_only_reviewed(job, repo, self.run.control.registry):
+            writes = job.writes_prs and not self.run.wishes.plan_only
+            if writes and not facts.writable and not why_only_reviewed(job, repo, self.run.control.registry):
                 raise ForgeError(_READ_ONLY)
         except (ForgeError, GitError) as error:
             self.run.fail(repo, error)

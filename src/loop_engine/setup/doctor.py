@@ -69,6 +69,7 @@ class _Doctor:
             yield from guarded("workflows", self._workflows(self._own))
             yield from self._secrets()
         yield from guarded("alerts", check_channels(self.control, self.env, self._own, self._secret_names or ()))
+        yield from self._watchdog()
         yield from self._gateway()
         if not self._on_actions:  # there, the work job installs them
             yield from self._machine()
@@ -168,6 +169,12 @@ class _Doctor:
         if not signs_in(names):
             found.append(Finding("secrets", "problem", "No secret reaches the targets.", secrets.HOW_TO_SIGN_IN))
         yield from found or [Finding("secrets", "ok", "The workflows have the secrets that they need.")]
+
+    def _watchdog(self) -> Iterator[Finding]:
+        jobs = [job for job in self.control.schedule.loops if job.enabled]
+        if any(job.schedule != "manual" for job in jobs) and not any(job.is_watchdog for job in jobs):
+            message = "No watchdog is enabled, so a missed run is neither started nor reported."
+            yield Finding("watchdog", "warning", message, 'Add a job with "source": "watchdog" to schedule.json.')
 
     def _crews(self) -> Iterator[tuple[Job, str, tuple[Agent, ...]]]:
         settings, keys = self.control.settings, keys_present(self.env)
