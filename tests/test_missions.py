@@ -159,6 +159,7 @@ def test_a_change_that_the_owner_merges_later_lets_the_job_go_on(fleet):
     assert fleet.state["loops"]["polish"].get("next_run") is None
     shop.git("branch", "-f", "main", *shop.branches)
     fleet.run(job="upkeep")
+    fleet.run("--once")  # which does not use up the run that is owed
     assert "polish: 0/0" in fleet.loops("tick").stdout
 
 

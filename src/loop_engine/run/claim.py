@@ -160,7 +160,9 @@ def start_run(session: Session, job: Job, *, scheduled: bool, wishes: Wishes = W
             Claim(run_id(job.name, stamp), session.holder, now, expires, slot, is_retry, session.run_url),
             "running",
         )
-        entry.claim.goes_on, entry.next_run = current.continues and not (wishes.once or wishes.attended), None
+        entry.claim.goes_on = current.continues and not (wishes.once or wishes.attended)
+        if entry.claim.goes_on:  # any other run leaves what is owed, which may be for another repo
+            entry.next_run = None
         if slot:
             entry.last_slot, entry.retry_slot = slot, None
         elif entry.last_record is None:
