@@ -10,6 +10,7 @@ from loop_engine.sandbox import Finished
 _FLAGS = ("--output-format=json", "--allow-all-tools", "--no-ask-user", "--no-custom-instructions", "--no-auto-update")
 _BUILD = ("--allow-all-paths", "--allow-all-urls")  # the sandbox decides these
 _READ = ("--available-tools=view,grep,rg,glob", "--deny-tool=write", "--deny-tool=shell")
+_WITHHELD = re.compile(r"Tool '([\w-]+)' does not exist")
 
 
 def _launch(call: Call) -> Launch:
@@ -32,12 +33,14 @@ def _read(finished: Finished) -> Report:
     error = {} if done else last(found, "session.error")
     said = text_at(error, "data.message")
     own = [event for event in found if not event.get("agentId") and not at(event, "data.parentToolCallId")]
+    faults = (text_at(each, "data.error.message") or "" for each in of_type(found, "tool.execution_complete"))
     return Report(
         text=text_at(last(own, "assistant.message"), "data.content") if done else None,
         error=said,
         status=count_at(error, "data.statusCode") or None,
         code="agent-outage" if said and said.startswith("Could not connect") else None,
         tokens=_tokens(finished.stderr),
+        denied=tuple(match[1] for match in map(_WITHHELD.match, faults) if match),
     )
 
 

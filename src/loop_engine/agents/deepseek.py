@@ -20,6 +20,7 @@ _OFF = (
     *("session-title-llm", "tool-subagent", "tool-subagent-fork", "tool-workflow"),  # their tokens are not reported
     *("agent-instructions", "skill-filesystem", "tool-web"),
 )
+_DENIED = ("Error: [sandbox: file access denied", "Error: unknown tool")
 
 
 def _headers(agent: Agent, key: str) -> Mapping[str, str]:
@@ -57,12 +58,16 @@ def _read(finished: Finished) -> Report:
         sum(count_at(each, "outputTokens") for each in used),
         sum(count_at(each, "cacheReadTokens") for each in used),
     )
+    names = {text_at(use, "callId"): text_at(use, "tool") for use in of_type(found, "tool_call")}
+    failed = (each for each in of_type(found, "tool_result") if each.get("status") == "error")
+    refused = (each for each in failed if (text_at(each, "result") or "").startswith(_DENIED))
     return Report(
         text=text_at(last(found, "final"), "text") if kind == "completed" else None,
         error=None if kind in ("completed", None) else text_at(end, "error.message") or f"It stopped early ({kind})",
         status=count_at(end, "error.status") or None,
         code="agent-outage" if text_at(end, "error.code") in ("TRANSPORT", "TIMEOUT") else None,
         tokens=tokens if used else None,
+        denied=tuple(filter(None, (names.get(text_at(each, "callId")) for each in refused))),
     )
 
 

@@ -25,6 +25,7 @@ _BUILDER = _PROFILE.format(", Edit, Write, Bash, TodoList, TaskList, TaskOutput,
 # Its own prompt holds the checkout's AGENTS.md, which the change under review may have written.
 _READER = _PROFILE.format("", "You can read the repository in the working directory, and cannot change it.")
 _ERROR = re.compile(r"^error: failed to run prompt: ((?:[\w.]+: )?([45]\d\d\b)?.*)", re.MULTILINE)
+_WITHHELD = re.compile(r'Tool "([\w-]+)" not found')
 
 
 def _launch(call: Call) -> Launch:
@@ -53,11 +54,13 @@ def _read(finished: Finished) -> Report:
         sum(count_at(each, "output") for each in used),
         sum(count_at(each, "inputCacheRead") for each in used),
     )
+    results = (text_at(event, "content") or "" for event in found if event.get("role") == "tool")
     return Report(
         text=text_at(replies[-1], "content") if done else None,
         error=error or None,
         status=int(status) if status else None,
         tokens=tokens if used else None,
+        denied=tuple(match[1] for match in map(_WITHHELD.fullmatch, results) if match),
     )
 
 
