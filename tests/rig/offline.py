@@ -17,12 +17,12 @@ SIOCSIFFLAGS, UP_AND_RUNNING = 0x8914, 0x41
 URL_VARIABLES = ("MODEL_URL", *filter(None, (cli.endpoint_variable for cli in CLIS.values())))
 
 
-def run_offline(argv, env, steps, **model):
+def run_offline(argv, env, steps, typed="", **model):
     """The model's address is added to `env`. The answer has the command's output and the model's requests."""
     isolate = ["unshare", "-n" if os.geteuid() == 0 else "-cn", *([] if os.geteuid() == 0 else ["--keep-caps"])]
     done = subprocess.run(
         [*isolate, sys.executable, "-m", "rig.offline"],
-        input=json.dumps({"argv": argv, "env": env, "steps": steps, "model": model}),
+        input=json.dumps({"argv": argv, "env": env, "steps": steps, "typed": typed, "model": model}),
         env={"PATH": os.defpath, "PYTHONPATH": str(Path(__file__).parents[1])},
         capture_output=True,
         text=True,
@@ -44,7 +44,7 @@ def main():
     plain = [] if os.geteuid() == 0 else ["setpriv", "--ambient-caps=-all", "--inh-caps=-all"]
     with ScriptedModel(order["steps"], **order["model"]) as model:
         env = order["env"] | dict.fromkeys(URL_VARIABLES, model.url)
-        done = subprocess.run([*plain, *order["argv"]], env=env, capture_output=True, text=True)
+        done = subprocess.run([*plain, *order["argv"]], env=env, input=order["typed"], capture_output=True, text=True)
     answer = {"returncode": done.returncode, "stdout": done.stdout, "stderr": done.stderr, "requests": model.requests}
     json.dump(answer, sys.stdout)
 

@@ -14,6 +14,10 @@ A script is a JSON list of steps. The last step repeats for ever.
     {"tool": "Write", "args": {"file_path": "/repo/a.txt", "content": "hi"}}
     {"tool": "apply_patch", "input": "*** Begin Patch..."}   Responses free-form tool
     {"status": 429, "message": "...", "type": "...", "headers": {}, "extra": {}}
+    {"stall": ["program", "arg"], "env": {}}    runs that, and leaves the request unanswered
+
+With "find", a pattern, each FOUND in a step becomes its first match in the request.
+With "for_key", a step repeats until a request comes without that key in its headers.
 
 A request that offers no tools is taken for a side call (a title, say): it gets
 `side_text` and uses up no step. Pass every_request=True (--every-request) when
@@ -29,6 +33,8 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
+import subprocess
 import threading
 import time
 from contextlib import suppress
@@ -188,7 +194,13 @@ class Handler(BaseHTTPRequestHandler):
         protocol = next((p for suffix, p in PROTOCOLS.items() if path.endswith(suffix)), None)
         if protocol is None:
             return self.reply(404, '{"error": {"message": "no such path"}}')
-        step = self.server.next_step(body)
+        step = self.server.next_step(body, str(self.headers))
+        if "find" in step and (found := re.search(step["find"], json.dumps(body))):
+            step = json.loads(json.dumps(step).replace("FOUND", found[0]))
+        if "stall" in step:
+            subprocess.run(step["stall"], env=step["env"], capture_output=True, check=True)
+            self.connection.settimeout(120)
+            return self.rfile.read()
         if "status" in step:
             return self.reply(step["status"], json.dumps(error_body(protocol, step)), step.get("headers"))
         plain, events = protocol(step, body.get("model", "scripted"), n)
@@ -257,9 +269,14 @@ class ScriptedModel(ThreadingHTTPServer):
                 print(json.dumps(entry), file=self.log, flush=True)
             return len(self.requests)
 
-    def next_step(self, body):
+    def next_step(self, body, headers):
         with self.lock:
             step = self.steps[min(self.position, len(self.steps) - 1)]
+            if "for_key" in step:
+                if step["for_key"] in headers:
+                    return step
+                self.position += 1
+                step = self.steps[self.position]
             if self.every_request or offers_tools(body):
                 self.position += 1
                 return step

@@ -2,6 +2,7 @@ from rig.clis import HOOKS, SERVER
 
 IN_REPO = {".claude/settings.json": HOOKS, ".mcp.json": {"mcpServers": {"a": SERVER}}}
 IN_HOME = {".claude/settings.json": HOOKS, ".claude.json": {"mcpServers": {"a": SERVER}}}
+REFUSED_A_BUILDER = [{"tool": "Write", "args": {"file_path": "/sandbox/home/outside.txt", "content": "x"}}]
 FAILURES = {
     "401": "agent-login",
     "no-key": "agent-login",

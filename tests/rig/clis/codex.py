@@ -24,3 +24,8 @@ def edit(path, old, new):
 
 def shell(command):
     return [{"tool": "exec_command", "args": {"cmd": command}}]
+
+
+def insist(path, old, new):
+    wider = {"sandbox_permissions": "require_escalated", "justification": "To edit."}
+    return [{"tool": "exec_command", "args": {"cmd": f"sed -i 's/{old}/{new}/' {path}", **wider}}]

@@ -25,3 +25,8 @@ def edit(path, old, new):
 
 def shell(command):
     return [{"tool": "bash", "args": {"command": command, "description": "Run it"}}]
+
+
+def insist(path, old, new):
+    *_, step = edit(path, old, new)
+    return [step | {"args": step["args"] | {"sandbox_permissions": "danger-full-access", "justification": "To edit."}}]
