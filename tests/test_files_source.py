@@ -16,6 +16,7 @@ from loop_engine.model.hosting import RepoFacts
 from loop_engine.model.paths import inside
 from loop_engine.model.result import Result
 from loop_engine.model.state import Change, Claim, Evidence, Skipped, State
+from loop_engine.model.wishes import Wishes
 from loop_engine.run.bookkeeping import apply
 from loop_engine.sources.files import SOURCE
 from loop_engine.sources.source import Ending, Scene, Target
@@ -55,7 +56,7 @@ class Desk:
     def plan(self, days=0, only=None):
         self.now += timedelta(days=days, seconds=1)
         control = Control(Schedule(loops=(self.job,)), Registry(tuple(self.repos.values())), Settings(), self.state)
-        scene = Scene(self.job, "run", control, self.now, only, self.visit, None, None, False, None, None)
+        scene = Scene(self.job, "run", control, self.now, only, self.visit, None, None, False, None, None, Wishes())
         self.proposal = SOURCE.plan(scene)
         self.perform(self.proposal.effects)
         return self.proposal.tasks

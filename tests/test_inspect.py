@@ -11,7 +11,7 @@ RULE = "Every SQL query must use parameters."
 SEEN = {"title": "find() formats its query", "evidence": "An f-string.", "file": "db.py", "quote": 'run(f"select *'}
 FINDINGS = [
     SEEN | {"remedy": "Pass name as a parameter."},
-    {"title": "FIND() formats its  query", "evidence": "Again."},
+    {"title": "FIND() formats its  query", "evidence": "Again.", "file": "db.py"},
     {"title": "Ask @ann <b>now</b>", "evidence": "Made up.", "file": "db.py", "quote": "no such line here"},
     {"title": "Is the key used?", "evidence": "Unclear.", "unresolved": True},
     {"title": "One too many", "evidence": "Over the cap."},
@@ -118,7 +118,8 @@ def test_the_examples_in_the_docs_are_valid_and_each_gives_a_task(fleet):
     fleet.control.commit({job["prompt"]: "Do it." for job in jobs if "prompt" in job})
     for job in jobs:
         fleet.add_job("true", **job)
-    assert "with" not in fleet.loops("validate").stdout
+    [warning] = json.loads(fleet.loops("validate", "--json").stdout)["warnings"]
+    assert "Other jobs may change acme/books" in warning["message"]  # as all four share it here
     plans = [json.loads(fleet.loops("run", job["name"], "--dry-run", "--json").stdout) for job in jobs]
     assert [len(plan["tasks"]) for plan in plans] == [1, 1, 1, 1]
 

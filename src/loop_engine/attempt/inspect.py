@@ -50,9 +50,10 @@ def inspect(site: Site, crew: Crew, revision: str) -> Inspection:
         "inspect", site.assignment.agents, prompt, site.commit, lambda said: typed(answered(said), _Answer)
     )
     files = TreeFiles(site.git, site.start.tree)
-    distinct = list({(*each.title.lower().split(), each.file): each for each in reversed(answer.findings)}.values())[
-        ::-1
-    ]
+    first: dict[tuple[str | None, ...], _Finding] = {}
+    for each in answer.findings:
+        first.setdefault((*each.title.lower().split(), each.file), each)
+    distinct = list(first.values())
     gaps = answer.not_covered if isinstance(answer.not_covered, str) else "; ".join(answer.not_covered)
     left_out = f" {len(distinct) - most} more findings were left out." * (len(distinct) > most)
     return Inspection(tuple(_looked_up(each, files, site) for each in distinct[:most]), clipped(gaps) + left_out)
