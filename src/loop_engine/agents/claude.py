@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from loop_engine.agents.cli import Call, Cli, Launch, Report, Tokens, bearer
-from loop_engine.agents.events import count_at, events, last, list_at, number_at, text_at
+from loop_engine.agents.cli import Call, Cli, Launch, Report, Tokens, anthropic_key, bearer
+from loop_engine.agents.events import count_at, events, last, list_at, number_at, text_at, tokens_in
 from loop_engine.model.task import Agent
 from loop_engine.sandbox import Finished
 
@@ -19,8 +19,7 @@ def _is_logged_in(agent: Agent) -> bool:
 def _headers(agent: Agent, key: str) -> Mapping[str, str]:
     if _is_logged_in(agent) or agent.secret == _PROXY_TOKEN:
         return bearer(agent, key)
-    # Other providers differ in which of the two they read.
-    return {"x-api-key": key, **(bearer(agent, key) if agent.endpoint else {})}
+    return anthropic_key(agent, key)
 
 
 def _launch(call: Call) -> Launch:
@@ -61,10 +60,11 @@ def _tokens(result: Mapping[str, object]) -> Tokens | None:
     """`usage` leaves out what subagents and side calls used."""
     if not isinstance(models := result.get("modelUsage"), dict):
         return None
-    return Tokens(
-        sum(count_at(m, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens") for m in models.values()),
-        sum(count_at(m, "outputTokens") for m in models.values()),
-        sum(count_at(m, "cacheReadInputTokens") for m in models.values()),
+    return tokens_in(
+        models.values(),
+        fresh=["inputTokens", "cacheCreationInputTokens"],
+        cached="cacheReadInputTokens",
+        output=["outputTokens"],
     )
 
 

@@ -71,6 +71,11 @@ def bearer(agent: Agent, key: str) -> Mapping[str, str]:
     return {"authorization": f"Bearer {key}"}
 
 
+def anthropic_key(agent: Agent, key: str) -> Mapping[str, str]:
+    """Other providers of that protocol differ in which of the two headers they read."""
+    return {"x-api-key": key, **(bearer(agent, key) if agent.endpoint else {})}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cli:
     title: str

@@ -1,11 +1,9 @@
 """DeepSeek Harness."""
 
 import json
-from collections.abc import Mapping
 
-from loop_engine.agents.cli import Call, Cli, Launch, Report, Tokens, bearer
-from loop_engine.agents.events import count_at, events, last, of_type, text_at
-from loop_engine.model.task import Agent
+from loop_engine.agents.cli import Call, Cli, Launch, Report, anthropic_key
+from loop_engine.agents.events import count_at, events, last, of_type, text_at, tokens_in
 from loop_engine.sandbox import Finished
 
 # No setting stops it from loading the repo's .env, and it will not start if that sets PYTHONPATH or the like.
@@ -21,11 +19,6 @@ _OFF = (
     *("agent-instructions", "skill-filesystem", "tool-web"),
 )
 _DENIED = ("Error: [sandbox: file access denied", "Error: unknown tool")
-
-
-def _headers(agent: Agent, key: str) -> Mapping[str, str]:
-    # Other providers differ in which of the two they read.
-    return {"x-api-key": key, **(bearer(agent, key) if agent.endpoint else {})}
 
 
 def _launch(call: Call) -> Launch:
@@ -53,10 +46,8 @@ def _read(finished: Finished) -> Report:
     end = next((each.get("reason") for each in reversed(statuses) if each.get("phase") == "turn_end"), None)
     kind = text_at(end, "kind")
     used = [each["usage"] for each in statuses if "usage" in each]
-    tokens = Tokens(
-        sum(count_at(each, "inputTokens", "cacheReadTokens", "cacheWriteTokens") for each in used),
-        sum(count_at(each, "outputTokens") for each in used),
-        sum(count_at(each, "cacheReadTokens") for each in used),
+    tokens = tokens_in(
+        used, fresh=["inputTokens", "cacheWriteTokens"], cached="cacheReadTokens", output=["outputTokens"]
     )
     names = {text_at(use, "callId"): text_at(use, "tool") for use in of_type(found, "tool_call")}
     failed = (each for each in of_type(found, "tool_result") if each.get("status") == "error")
@@ -79,7 +70,7 @@ CLI = Cli(
     endpoint="https://api.deepseek.com/anthropic",
     endpoint_variable="DEEPSEEK_BASE_URL",
     paths=("/v1/messages",),
-    headers=_headers,
+    headers=anthropic_key,
     launch=_launch,
     read=_read,
     state=(".dsh", ".agents"),

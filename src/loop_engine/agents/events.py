@@ -1,9 +1,11 @@
 """Reads the JSON lines that CLIs print. The model's shell can write there too, so no shape is taken for granted."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
+
+from loop_engine.agents.cli import Tokens
 
 Event = dict[str, Any]
 _LARGEST = 10**9
@@ -48,3 +50,12 @@ def number_at(value: object, path: str) -> float | None:
 def count_at(value: object, *paths: str) -> int:
     """Their sum; one that is absent adds nothing."""
     return sum(int(number_at(value, path) or 0) for path in paths)
+
+
+def tokens_in(usages: Collection[object], *, fresh: Collection[str], cached: str, output: Collection[str]) -> Tokens:
+    """For a CLI that counts what it read from the cache apart from the rest of its input."""
+
+    def total(*paths: str) -> int:
+        return sum(count_at(usage, *paths) for usage in usages)
+
+    return Tokens(total(*fresh, cached), total(*output), total(cached))

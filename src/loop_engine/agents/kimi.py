@@ -2,8 +2,8 @@
 
 import re
 
-from loop_engine.agents.cli import Call, Cli, Launch, Report, Tokens
-from loop_engine.agents.events import count_at, events, last, of_type, text_at
+from loop_engine.agents.cli import Call, Cli, Launch, Report
+from loop_engine.agents.events import events, last, of_type, text_at, tokens_in
 from loop_engine.sandbox import Finished
 
 # It takes the prompt only as an argument, which Linux holds to 128 KB, and counts tokens only in its session logs.
@@ -49,11 +49,7 @@ def _read(finished: Finished) -> Report:
     # The output of the model's commands is on stderr too, before its own last words.
     error, status = [("", ""), *_ERROR.findall(finished.stderr if finished.exit_code else "")][-1]
     used = [event.get("usage") for event in of_type(found, "usage.record")]
-    tokens = Tokens(
-        sum(count_at(each, "inputOther", "inputCacheRead", "inputCacheCreation") for each in used),
-        sum(count_at(each, "output") for each in used),
-        sum(count_at(each, "inputCacheRead") for each in used),
-    )
+    tokens = tokens_in(used, fresh=["inputOther", "inputCacheCreation"], cached="inputCacheRead", output=["output"])
     results = (text_at(event, "content") or "" for event in found if event.get("role") == "tool")
     return Report(
         text=text_at(replies[-1], "content") if done else None,

@@ -3,8 +3,8 @@
 import json
 import math
 
-from loop_engine.agents.cli import Call, Cli, Launch, Report, Tokens
-from loop_engine.agents.events import Event, count_at, events, list_at, text_at
+from loop_engine.agents.cli import Call, Cli, Launch, Report
+from loop_engine.agents.events import Event, events, list_at, text_at, tokens_in
 from loop_engine.sandbox import Finished
 
 _LONGEST_ANSWER = 32_000  # tokens, thinking included; its own limit is 4,096
@@ -27,10 +27,11 @@ def _read(finished: Finished) -> Report:
         return Report(error=error, code=_CLASS_OF_EXIT.get(finished.exit_code or 0) if error else None)
     reply = _document(finished.stdout)
     usage = reply.get("usage")
-    tokens = Tokens(
-        count_at(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
-        count_at(usage, "output_tokens"),
-        count_at(usage, "cache_read_input_tokens"),
+    tokens = tokens_in(
+        [usage],
+        fresh=["input_tokens", "cache_creation_input_tokens"],
+        cached="cache_read_input_tokens",
+        output=["output_tokens"],
     )
     return Report(
         text="".join(text_at(block, "text") or "" for block in list_at(reply, "content")) or None,

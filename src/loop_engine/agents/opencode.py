@@ -2,8 +2,8 @@
 
 import json
 
-from loop_engine.agents.cli import Call, Cli, Launch, Report, Tokens
-from loop_engine.agents.events import Event, count_at, events, last, number_at, of_type, text_at
+from loop_engine.agents.cli import Call, Cli, Launch, Report
+from loop_engine.agents.events import Event, count_at, events, last, number_at, of_type, text_at, tokens_in
 from loop_engine.sandbox import Finished
 
 _DISABLED = ("PROJECT_CONFIG", "MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "EXTERNAL_SKILLS", "CLAUDE_CODE")
@@ -38,10 +38,11 @@ def _launch(call: Call) -> Launch:
 def _read(finished: Finished) -> Report:
     found = list(events(finished.stdout))
     steps, error = [step.get("part") for step in of_type(found, "step_finish")], last(found, "error")
-    tokens = Tokens(
-        sum(count_at(step, "tokens.input", "tokens.cache.read", "tokens.cache.write") for step in steps),
-        sum(count_at(step, "tokens.output", "tokens.reasoning") for step in steps),
-        sum(count_at(step, "tokens.cache.read") for step in steps),
+    tokens = tokens_in(
+        steps,
+        fresh=["tokens.input", "tokens.cache.write"],
+        cached="tokens.cache.read",
+        output=["tokens.output", "tokens.reasoning"],
     )
     stand_ins = (use for use in of_type(found, "tool_use") if text_at(use, "part.tool") == "invalid")
     return Report(

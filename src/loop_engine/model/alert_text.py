@@ -6,6 +6,7 @@ from functools import partial
 
 from loop_engine.model.alerts import MOST_BULLETS, Bullet, Message
 from loop_engine.model.markdown import inert
+from loop_engine.model.printable import printable_line
 
 LONGEST_BULLET = 400
 MOST_LISTED = 50
@@ -20,7 +21,7 @@ _LINK = re.compile(r"https?://[\w.:-]+(?:/[\w./%#?=&~+-]*)?", re.ASCII)
 
 def one_line(text: str, most: int = LONGEST_BULLET) -> str:
     """The middle goes first, since the end says what to do."""
-    line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    line = printable_line(text)
     half = (most - 5) // 2
     return line if len(line) <= most else f"{line[:half]} ... {line[-half:]}"
 

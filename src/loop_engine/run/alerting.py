@@ -36,7 +36,7 @@ DEADLINE_SECONDS = 90  # after this no delivery starts
 class Courier:
     def __init__(self, session: Session, settings: AlertSettings) -> None:
         self._session, self._login, self._services = session, settings.mention, services_in(os.environ)
-        self._home = session.home if session.home and session.home.api.login else None
+        self._home = session.signed_in_home
         self._taken: Alerts | None = None
         self._failing: dict[str, str] = {}  # a channel fails once in a run, which also keeps its messages in order
         self._printed: list[str] = []

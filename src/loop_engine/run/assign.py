@@ -25,12 +25,12 @@ def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
     if not tasks:
         return ()
     job, settings, files, keys = run.job, run.control.settings, run.session.store.head(), keys_present(os.environ)
-    records = list(latest_records(files, run.now, limit=RECORDS_READ))
+    records = latest_records(files, run.now, limit=RECORDS_READ)
 
     def assignment(task: Task) -> Assignment:
         steps = task.steps or job.steps
         own = replace(job, agent=task.agent or job.agent, steps=steps)
-        agents, panel = builders(own, settings, keys), judges(own, settings, keys) if "judge" in steps else ()
+        agents, panel = builders(own, settings, keys), judges(own, settings, keys)
         agents = (Agent("command", "command", command=("sh", "-c", task.command)),) if task.command else agents
         # Each try of each step, a second chance for an answer, and each fallback.
         calls = (job.limits.attempts + 1) * len(steps) + len(agents) + len(panel)

@@ -34,11 +34,7 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
         case effects.Forget(task):
             state.changes.pop(task, None)
         case effects.Note(event):
-            if event.kind in ("merged", "closed") and (ended := state.changes.get(event.task or "")) and ended.goes_on:
-                state.loops.setdefault(ended.job, JobState()).next_run = now
-            ended_elsewhere = event.kind in ("merged", "closed") and event.task not in state.changes
-            if event not in claim.events and not ended_elsewhere:
-                claim.events.append(event)
+            _note(event, state, claim, now)
         case effects.Remember(repo, landed):
             _remember(repo, landed, state)
         case effects.Skip(task, entry):
@@ -75,9 +71,19 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
             _clear(key, state, claim)
         case effects.WriteReport(path, text):
             _write_report(path, text, draft)
-            apply(effects.Note(Event("reported", key=path)), draft, claim, now)
+            _note(Event("reported", key=path), state, claim, now)
         case _:
             assert_never(effect)
+
+
+def _note(event: Event, state: State, claim: Claim, now: datetime) -> None:
+    if event.kind in ("merged", "closed"):
+        if (ended := state.changes.get(event.task or "")) is None:
+            return  # another run has ended it, and noted that
+        if ended.goes_on:
+            state.loops.setdefault(ended.job, JobState()).next_run = now
+    if event not in claim.events:
+        claim.events.append(event)
 
 
 def _put(marks: dict[str, Seen], key: str, seen: Seen | None) -> None:

@@ -105,8 +105,7 @@ class Run:
             raise HaltedError
 
     def _require_no_killswitch(self, is_committed: bool) -> None:
-        # Someone in a hurry will not have committed it.
-        if is_committed or (self.session.store.folder / KILLSWITCH).exists():
+        if is_committed or self.session.has_killswitch_on_disk:
             self.has_seen_stop = True
             raise HaltedError(f"The control repo has a {KILLSWITCH} file. Run `loops resume` to go on.")
 

@@ -19,7 +19,6 @@ from loop_engine.run import jobs, logbook, shutdown
 from loop_engine.run.clock import Clock
 from loop_engine.run.preflight import obstacles
 from loop_engine.run.session import Session
-from loop_engine.store.files import KILLSWITCH
 from loop_engine.store.repo import Store, try_lock
 
 log = logging.getLogger(__name__)
@@ -128,7 +127,7 @@ def seconds_to_sleep(began: float, now: float, every: int) -> float:
 
 
 def _is_stopped(session: Session, control: Control) -> bool:
-    return control.stopped or (session.store.folder / KILLSWITCH).exists()
+    return control.stopped or session.has_killswitch_on_disk
 
 
 def _has_work(session: Session, control: Control) -> bool:

@@ -46,13 +46,14 @@ def job_named(name: str, files: Files) -> str:
     else:
         text = (files.read(SCHEDULE) or b"").decode(errors="replace").lower()
         names = re.findall(r'"name"\s*:\s*"([a-z][a-z0-9-]*)"', text)
+    meant = name.strip().lower()
     with suppress(InvalidFilesError):
         state = load_state(files)[0]
-        if name.strip().lower() in (*state.loops, *(grant.job for grant in state.grants)):
-            return name.strip().lower()
-    if name.strip().lower() not in names:
+        if meant in (*state.loops, *(grant.job for grant in state.grants)):
+            return meant
+    if meant not in names:
         raise no_such_job(name, names)
-    return name.strip().lower()
+    return meant
 
 
 def no_such_job(name: str, names: Collection[str]) -> CannotStartError:

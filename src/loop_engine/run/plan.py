@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.gate.allowance import Admission, Allowance, most_tasks
+from loop_engine.gate.causes import NO_REPO_READ
 from loop_engine.gate.policy import policy_for
 from loop_engine.git import GitError
 from loop_engine.model import effects
@@ -99,7 +100,7 @@ def _ask_source(run: Run, only: Repo | None) -> Proposal:
     except ForgeError as error:
         run.errors.append(error.own_words)
     if run.errors and not visits.read_any and visits.effects:
-        raise ForgeError("No repo could be read.")
+        raise ForgeError(NO_REPO_READ)
     return replace(proposal, effects=todo, remarks=[*visits.remarks, *proposal.remarks])
 
 

@@ -18,9 +18,10 @@ WAIT_FOR_ARTIFACTS = timedelta(hours=6)  # past the claim's end
 
 def remains_of(session: Session, claim: Claim, *, has_ended: bool) -> Handoff | None:
     """None while it may be alive, or while its work cannot be fetched and is worth another try."""
-    now, handoff, home = session.clock.now(), session.handoff(claim.run), session.home if claim.run_url else None
+    now, handoff = session.clock.now(), session.handoff(claim.run)
+    home = session.signed_in_home if claim.run_url else None
     is_over = claim.expires <= now or session.knows_dead(claim.holder)
-    if home is None or home.api.login is None:
+    if home is None:
         return handoff if has_ended or is_over else None
     kind, _, rest = claim.holder.partition("-")
     holder, first = rest.partition("-")[0], (claim.run_url or "").rpartition("/")[2]

@@ -30,6 +30,7 @@ from loop_engine.run.halt import CiSandbox
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.privacy import WITHHELD
 from loop_engine.sandbox import Sandbox
+from loop_engine.store.files import KILLSWITCH
 from loop_engine.store.loading import load
 from loop_engine.store.repo import Store, try_lock
 
@@ -76,6 +77,10 @@ class Session:
     def home(self) -> "GitHubHome | None":
         return home_of(self.store)
 
+    @property
+    def signed_in_home(self) -> "GitHubHome | None":
+        return self.home if self.home and self.home.api.login else None
+
     @cached_property
     def control_is_public(self) -> bool:
         return is_public(self.home)
@@ -102,6 +107,11 @@ class Session:
     @cached_property
     def ci_sandbox(self) -> Sandbox:
         return _PatientCiSandbox(self.private_folders, wanted=self.confined)
+
+    @property
+    def has_killswitch_on_disk(self) -> bool:
+        """Someone in a hurry will not have committed it."""
+        return (self.store.folder / KILLSWITCH).exists()
 
     def uncancelled(self) -> "Session":
         """For the next job. A sandbox stays cancelled, and the local forge holds on to its own."""

@@ -35,7 +35,6 @@ class Visits:
 
     def scene(self, only: Repo | None) -> Scene:
         run, session = self.run, self.run.session
-        home = session.home if session.home and session.home.api.login else None
         files = session.store.head()
         return Scene(
             run.job,
@@ -45,7 +44,7 @@ class Visits:
             only,
             self.visit,
             files,
-            home,
+            session.signed_in_home,
             session.control_is_public,
             session.forge,
             self._why_unsealed,

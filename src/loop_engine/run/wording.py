@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from loop_engine.model.markdown import fenced, inert
+from loop_engine.model.printable import printable, printable_line
 from loop_engine.model.result import Result
 from loop_engine.model.state import Change, Claim
 from loop_engine.model.task import Task, fingerprint
@@ -21,8 +22,8 @@ def titled(task: Task, result: Result) -> Task:
     line = headline(result) if task.memo.get(PROVISIONAL_TITLE) else None
     if line is None:
         return task
-    printable = "".join(letter if letter.isprintable() else " " for letter in line)
-    return replace(task, title=_CLOSING.sub(r"\1, see ", printable).translate(_SQUARE))
+    shown = printable(line)
+    return replace(task, title=_CLOSING.sub(r"\1, see ", shown).translate(_SQUARE))
 
 
 def branch_name(template: str, task: Task, job: str, claim: Claim, *, secret: bool) -> str:
@@ -32,7 +33,7 @@ def branch_name(template: str, task: Task, job: str, claim: Claim, *, secret: bo
 
 
 def title_of(task: Task, template: str = "{title}", job: str = "") -> str:
-    line = " ".join("".join(letter if letter.isprintable() else " " for letter in task.title).split())
+    line = printable_line(task.title)
     short = textwrap.shorten(line, 100, placeholder="...")
     # A title becomes a commit message, where even a code span does not stop a mention.
     inert_title = re.sub(r"(?<!\w)@(?=\w)", "\N{FULLWIDTH COMMERCIAL AT}", line[:100] if short == "..." else short)

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from loop_engine.model import checklist
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.paths import inside, outside
+from loop_engine.model.printable import printable_line
 from loop_engine.model.result import Finding, Result
 from loop_engine.model.task import Task, text_lines
 from loop_engine.sources.source import Target
@@ -79,7 +80,7 @@ def with_items(content: bytes | None, findings: Iterable[Finding]) -> bytes | No
 
 def _plain(text: str) -> str:
     """One line, in which nothing is an option, an id, a comment or a tag."""
-    line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    line = printable_line(text)
     line = re.sub(r"(?i)\((needs|paths):", r"(\1", re.sub(r"<(?=[!/?a-zA-Z])", "< ", line))
     return re.sub(r"^([A-Z]+-?\d+):", r"\1", line.lstrip("*_( ")).replace("![", "[")
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from loop_engine.errors import LoopError
 from loop_engine.model.markdown import inert
+from loop_engine.model.printable import printable
 from loop_engine.store.schema import suggestion
 
 T = TypeVar("T", bound=Struct)
@@ -114,5 +115,5 @@ def shown(value: object, longest: int = LONGEST_VALUE) -> str:
     if isinstance(value, bytes):
         return f"({len(value)} bytes)"
     text = f"{value:.12g}" if isinstance(value, float) else "" if value is None else str(value)
-    line = "".join(letter if letter.isprintable() else " " for letter in text[:longest]).strip()
+    line = printable(text[:longest]).strip()
     return inert(line + "…" * (len(text) > longest)) if line else "(empty)"

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 from loop_engine.model.markdown import inert
 from loop_engine.model.paths import inside
+from loop_engine.model.printable import printable
 from loop_engine.model.record import Record, Status
 from loop_engine.sources.source import Scene
 from loop_engine.sources.vault.layout import Layout
@@ -35,8 +36,8 @@ def label_of(monday: date) -> str:
 
 def plain(text: str) -> str:
     """Makes no link, embed, tag or comment."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in text[:300])
-    return inert(printable.translate(_LOOKALIKES)) if printable.strip() else ""
+    shown = printable(text[:300])
+    return inert(shown.translate(_LOOKALIKES)) if shown.strip() else ""
 
 
 @dataclass(frozen=True)
