@@ -17,6 +17,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("steady", derandomize=True, deadline=None, database=None)
+settings.register_profile("long", deadline=None, database=None, derandomize=False, max_examples=2000, print_blob=True)
 settings.load_profile("steady")
 
 LONG = ("test_workflows.py::", "fresh_install", "a_run_killed", "pip_install", "40_writers")

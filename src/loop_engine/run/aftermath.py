@@ -9,6 +9,7 @@ from loop_engine.agents.cli import UNAVAILABLE
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
+from loop_engine.model.needs import Key
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Outcome, TaskEvidence, TaskRecord
 from loop_engine.model.result import Result, builds, first_failure
@@ -70,7 +71,7 @@ def skipping(task: Task, reason: Reason, now: datetime) -> Effect:
 
 
 def needs_after(run: Run, repo: Repo, result: Result) -> Iterator[Effect]:
-    unfit, no_agent = f"unfit:{repo.key}", f"agent:{run.job.name}"
+    unfit, no_agent = Key.UNFIT.of(repo.key), Key.AGENT.of(run.job.name)
     if result.outcome == "blocked" and result.reason:
         red = first_failure(result.baseline)
         text = result.reason.text + (f"\n{red.output[-800:]}" if red and red.output else "")

@@ -11,6 +11,7 @@ from loop_engine.gate.settling import red_branch_need
 from loop_engine.model import effects
 from loop_engine.model.config import ORDINARY_LANE
 from loop_engine.model.effects import Inward
+from loop_engine.model.needs import Key
 from loop_engine.model.state import Change, Claim, Event, JobState, Landed, Need, Seen, State
 from loop_engine.store.document import parse, render
 from loop_engine.store.draft import Draft
@@ -44,7 +45,7 @@ def apply(effect: Inward, draft: Draft, claim: Claim, now: datetime) -> None:
             state.approvals.pop(task, None)
             for job in state.loops.values():
                 job.seen.pop(task, None)
-            _clear(f"task:{task}", state, claim)
+            _clear(Key.APPROVAL.of(task), state, claim)
         case effects.AwaitApproval(task, approval):
             state.approvals[task] = approval
         case effects.MoveCursor():

@@ -8,6 +8,7 @@ from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.diff import Diff
 from loop_engine.model.effects import Effect
+from loop_engine.model.needs import Key
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
 from loop_engine.model.state import Event, Intent, Need
@@ -16,7 +17,7 @@ from loop_engine.run.claim import Run
 from loop_engine.run.delivery import delivering
 from loop_engine.run.distrust import Applied
 from loop_engine.run.perform import perform
-from loop_engine.sources.source import Source, has_arrived, new_repo_need
+from loop_engine.sources.source import Source, has_arrived
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Founding:
         return Reason("name-taken", "Every name that the repo could have is taken.")
 
     def ended(self) -> list[Effect]:
-        return [effects.Intend(self.run.job.name, None), effects.Clear(new_repo_need(self.run.job.name))]
+        return [effects.Intend(self.run.job.name, None), effects.Clear(Key.NEW_REPO.of(self.run.job.name))]
 
     def _resume(self, intent: Intent) -> bool:
         """False if someone else has filled the repo, which makes it theirs."""
@@ -108,4 +109,4 @@ class Founding:
         else:
             what = f"{job} could not create a repo under {self.task.repo.owner}."
         text = f"{what} {self.run.session.words_for(self.task.repo, error)} Then run {job} again."
-        perform(self.run, [effects.Raise(Need(new_repo_need(job), "repo-not-made", text))])
+        perform(self.run, [effects.Raise(Need(Key.NEW_REPO.of(job), "repo-not-made", text))])

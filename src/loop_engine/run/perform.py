@@ -8,6 +8,7 @@ from typing import TypeVar, assert_never
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.model import effects
 from loop_engine.model.effects import Effect, Homeward, Inward, Outward
+from loop_engine.model.needs import Key
 from loop_engine.model.state import Claim, Event, Need
 from loop_engine.run.bookkeeping import apply
 from loop_engine.run.claim import Run
@@ -84,7 +85,7 @@ def _act(run: Run, effect: Outward) -> list[Inward]:
             pull = forge.open(repo, effect.change, effect.title, effect.body)
             opened = Event("opened", repo.key, effect.change.task, pull.url)
             change = replace(effect.change, number=pull.number, url=pull.url)
-            return [effects.Track(change), effects.Note(opened), effects.Clear(f"unwritable:{repo.key}")]
+            return [effects.Track(change), effects.Note(opened), effects.Clear(Key.UNWRITABLE.of(repo.key))]
         case effects.Merge():
             forge.merge(repo, effect.change, effect.base, effect.squash)
         case effects.Close():
@@ -108,7 +109,7 @@ def _act(run: Run, effect: Outward) -> list[Inward]:
             text = (
                 f"A patch edits .github/ and was not pushed. Read it, then run `loops approve {approval.patch[:12]}`."
             )
-            need = Need(f"task:{task}", "needs-approval", text, repo.key, url)
+            need = Need(Key.APPROVAL.of(task), "needs-approval", text, repo.key, url)
             return [effects.AwaitApproval(task, replace(approval, url=url)), effects.Raise(need)]
         case effects.CreateRepo():
             try:

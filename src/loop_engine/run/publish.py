@@ -14,6 +14,7 @@ from loop_engine.gate.settling import requeueing
 from loop_engine.git import GitError
 from loop_engine.model import effects
 from loop_engine.model.effects import Effect
+from loop_engine.model.needs import Key
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Record, TaskRecord
 from loop_engine.model.result import Result, builds
@@ -109,7 +110,7 @@ class _Publication:
             self.ending = "waiting" if self._event("opened") else "lost", (Reason("forge-error", str(error)),)
             if isinstance(error, ForgeError) and self.ending[0] == "lost" and self._task.lands != "new-repo":
                 text = self._run.session.words_for(self._repo, error)
-                need = Need(f"unwritable:{self._repo.key}", "repo-unwritable", text, self._repo.key)
+                need = Need(Key.UNWRITABLE.of(self._repo.key), "repo-unwritable", text, self._repo.key)
                 perform(self._run, [effects.Raise(need)])
 
     def record(self) -> TaskRecord:

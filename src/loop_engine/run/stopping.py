@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from loop_engine.errors import LoopError
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.protocol import ForgeError
+from loop_engine.model.needs import Key
 from loop_engine.model.slots import why_paused
 from loop_engine.model.state import Claim, JobState
 from loop_engine.model.times import iso
@@ -154,7 +155,7 @@ def _unpause(session: Session, name: str) -> list[str]:
             entry.status = "idle"
             lines += [f"The run {claim.run} stays halted." for claim in _halt(filter(None, [entry.claim]))]
         entry.same_errors, entry.last_error, entry.stalled_runs, entry.consecutive_failures = 0, None, 0, 0
-        for key in (f"paused:{job}", f"stall:{job}"):
+        for key in (Key.PAUSED.of(job), Key.STALL.of(job)):
             draft.state.needs_you.pop(key, None)
         control = inspect(draft.files).control
         if control and (found := control.schedule.find(job)) and (why := why_paused(found, entry, session.clock.now())):

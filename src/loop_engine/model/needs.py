@@ -1,0 +1,25 @@
+"""The keys of the needs-you items that more than one module raises, clears or reads."""
+
+from enum import StrEnum
+
+
+class Key(StrEnum):
+    # About a job.
+    AGENT = "agent"
+    NEW_REPO = "new-repo"
+    PAUSED = "paused"
+    STALL = "stall"
+    # About a repo.
+    NO_CI = "no-ci"
+    RED = "red"
+    UNFIT = "unfit"
+    UNREADABLE = "unreadable"
+    UNWRITABLE = "unwritable"
+    # About a task.
+    APPROVAL = "task"
+
+    def of(self, subject: str | None) -> str:
+        return f"{self}:{subject}"
+
+    def begins(self, key: str) -> bool:
+        return key.startswith(self.of(""))
