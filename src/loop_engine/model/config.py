@@ -149,6 +149,7 @@ class Repo:
     checks: CheckRules = CheckRules()
     reviewers: tuple[str, ...] = ()
     public_records: bool = False
+    created_by: Literal["manual", "genesis-loop"] = "manual"
 
     @property
     def full_name(self) -> str:
@@ -206,6 +207,11 @@ class MergePolicy:
 class RotationPolicy:
     repos_per_run: int = 2
     items_per_repo: int = 1
+
+
+@dataclass(frozen=True)
+class GenesisSettings:
+    duplicate_guard_days: int = 21
 
 
 @dataclass(frozen=True)
@@ -288,6 +294,7 @@ class AlertSettings:
 class Settings:
     merge_policy: MergePolicy = MergePolicy()
     rotation_policy: RotationPolicy = RotationPolicy()
+    genesis: GenesisSettings = GenesisSettings()
     review: Review = Review()
     pull_requests: PullRequests = PullRequests()
     engine: Engine | None = None  # None in a fork, which holds the engine itself
