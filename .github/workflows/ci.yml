@@ -3,7 +3,8 @@ name: ci
 # Only changes to the engine itself: an owner's edits to the control files should not cost a test run.
 on:
   pull_request:
-    paths: ["src/**", "tests/**", "scripts/**", "benchmarks/**", ".ci/**", "pyproject.toml", "requirements*.txt"]
+    paths: ["src/**", "tests/**", "scripts/**", "benchmarks/**", "docs/**", "*.md", ".ci/**", "pyproject.toml",
+            "requirements*.txt"]
   workflow_dispatch:
 
 permissions: {}
@@ -23,4 +24,7 @@ jobs:
         with:
           persist-credentials: false
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 # for the sandbox
+      # Dependabot cannot run the generator. After the merge, the configure workflow does.
+      - if: github.event.pull_request.user.login == 'dependabot[bot]'
+        run: scripts/generate
       - run: .ci/run
