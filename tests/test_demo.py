@@ -77,3 +77,9 @@ def test_the_demo_works_from_a_fresh_install(tmp_path, source):
     run(loops, "demo", "demo")
     assert last_night(tmp_path / "demo") == NIGHT
     run(loops, "-C", "demo", "dashboard")  # its templates were installed too
+
+
+def test_the_commands_that_it_suggests_work_without_loops_on_path(fleet):
+    fleet.env["PATH"] = "/usr/bin:/bin"
+    suggested = fleet.loops("demo", fleet.root / "demo").stdout.splitlines()[-2].partition(":")[2]
+    assert "Needs you (1)" in subprocess.check_output(suggested, shell=True, env=fleet.env, text=True)

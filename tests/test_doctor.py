@@ -160,9 +160,34 @@ def test_the_button_shows_nothing_from_a_private_target(fleet, hub):
         ("{push: {branches: ['**', '!loop/**']}}", False),
         ("{push: {branches-ignore: [main]}}", True),
         ("{push: {tags: ['v*']}}", False),
+        ("{push: {paths: [src/**]}}", True),
+        ("{push: {branches: ['[a-z]+/**']}}", True),
     ],
 )
 def test_only_workflows_that_start_on_our_branches_expose_secrets(on, starts):
     text = f"on: {on}\n# ${{{{ secrets.OLD }}}}\nx: ${{{{ secrets['KEY'] || secrets.GITHUB_TOKEN }}}}"
     assert exposed_secrets(text.encode(), "loop/polish/x") == ["KEY"] * starts
     assert exposed_secrets(f"{text}\nsecrets: inherit".encode(), "loop/polish/x") == ["every secret"] * starts
+
+
+def test_an_app_that_cannot_create_the_repos_of_an_enabled_job_is_a_problem(fleet, hub):
+    def lacks(app, **job):
+        fleet.add_job(name="genesis", source="genesis", **job)
+        fleet.env |= {"LOOPS_APP_ID": str(app.id), "LOOPS_APP_KEY": app.pem}
+        findings = json.loads(fleet.loops("doctor", "--json", expect=None).stdout)["findings"]
+        return [each["message"] for each in findings if (each["check"], each["level"]) == ("permissions", "problem")]
+
+    add_healthy(fleet)
+    usual, able = hub.add_app("acme", administration=None), hub.add_app("acme", "octo", slug="able")
+    assert lacks(usual, **{"with": {"owner": "Acme"}}) == ['For acme, the App lacks "Administration: write".']
+    assert lacks(usual, **{"with": {"owner": "acme", "folder": "../new"}}) == []
+    assert lacks(able, **{"with": {"owner": "acme"}}) == []
+    assert lacks(able, **{"with": {"owner": "octo"}}) == ["The App cannot create repos under octo."]
+
+
+def test_jobs_with_the_same_agent_share_one_finding(fleet):
+    fleet.add_repo()
+    for name in ("one", "two"):
+        fleet.add_job(name=name, agent="gemini")
+    said = [each["message"] for each in doctor(fleet, 1) if each["check"] == "agent"]
+    assert said == ["These agents of one, two cannot start on this machine: gemini."]

@@ -11,7 +11,7 @@ import time
 import pytest
 import requests
 
-from rig.fleet import git, write_files
+from rig.fleet import PROJECT, Repo, git, write_files
 
 PIN = ("--engine-url", "https://example.com/loop-engine.git", "--engine-commit", "a" * 40)
 ONLINE = ("init", "--control-repo", "octo/control", "--repo", "acme/shop", *PIN)
@@ -167,3 +167,28 @@ def test_in_a_terminal_it_asks_and_shows_no_secret(fleet, hub):
     assert json.loads(control.read("registry.json"))["repos"] == [{"owner": "acme", "name": "shop"}]
     assert (control.private, control.secrets["CLAUDE_CODE_OAUTH_TOKEN"]) == (False, MODEL_KEY)
     assert MODEL_KEY not in shown
+
+
+def test_a_repo_on_disk_is_listed_once_and_needs_nothing_of_github(fleet):
+    for folder in ("my notes.git", "other/my notes"):
+        Repo.create(fleet.root / folder, PROJECT, bare=folder.endswith(".git"))
+    said = fleet.loops("init", "--repo", "./my notes.git", "--repo", fleet.root / "my notes.git").stdout
+    listed = [{"owner": "local", "name": "my-notes", "path": "../my notes.git"}]
+    assert json.loads(fleet.control.read("registry.json"))["repos"] == listed
+    assert ("tick --forever" in said, "GH_TOKEN" in said, "runners" in said) == (True, False, False)
+    assert "local/my-notes: Renew the value" in fleet.loops("run", "polish", "--dry-run").stdout
+    head = fleet.control.head
+    assert "Another repo is called" in fleet.loops("init", "--repo", "./other/my notes", expect=2).stderr
+    assert "no git repo" in fleet.loops("init", "--repo", "./other", expect=2).stderr
+    assert fleet.control.head == head
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_app_may_create_repos_only_if_a_job_does(fleet, hub, enabled):
+    fleet.add_job(name="genesis", source="genesis", enabled=enabled, **{"with": {"owner": "acme"}})
+    argv = fleet.argv(*ONLINE, "--auth", "app")
+    with subprocess.Popen(argv, env=fleet.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as process:
+        link = next(line for line in process.stdout if line.startswith("Create the App")).split()[-1]
+        form = html.unescape(requests.get(link, timeout=10).text)
+        process.kill()
+    assert ('"contents": "write"' in form, '"administration": "write"' in form) == (True, enabled)

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -39,20 +41,27 @@ def run_demo(
         build_fleet(folder, agent)
         say(f"Built three small projects in {folder / 'fleet'}. Each has a backlog item, and one is red.")
         say(f"{agent or 'ruff'} is the agent. Code checks its work and decides.")
-    places = []
+    places, loops = [], _command()
     with open_session(folder, clock, confined=confined, report=report) as session:
         for job in JOBS:
             say(f"\n== {job} ==")
             record = run_job(session, job)
             assert isinstance(record, Record)
             if record.reason == "deferred":
-                raise CannotStartError(f"The agent could not work. Mend that, then run `loops demo {_quoted(folder)}`.")
+                raise CannotStartError(
+                    f"The agent could not work. Mend that, then run `{loops} demo {_quoted(folder)}`."
+                )
             places += [f"{job}, {task.repo} ({task.outcome}): {_where(folder, task)}" for task in record.tasks]
             places.append(f"{job}'s record: {folder / record_path(record.id or '')}")
     say("\n  ".join(["\nWhere to look:", *places]))
-    say(f"Change a file under fleet/ or a rule in registry.json, then run `loops demo {_quoted(folder)}` again.")
-    say(f"\nSee what needs you:    loops -C {_quoted(folder)} status")
-    say(f"See it all on a page:  loops -C {_quoted(folder)} dashboard")
+    say(f"Change a file under fleet/ or a rule in registry.json, then run `{loops} demo {_quoted(folder)}` again.")
+    say(f"\nSee what needs you:    {loops} -C {_quoted(folder)} status")
+    say(f"See it all on a page:  {loops} -C {_quoted(folder)} dashboard")
+
+
+def _command() -> str:
+    """Whoever tries the demo has most likely not put `loops` on PATH yet."""
+    return "loops" if shutil.which("loops") else _quoted(Path(sys.executable).with_name("loops"))
 
 
 def _builds(name: str) -> bool:

@@ -11,6 +11,7 @@ from loop_engine.setup.channels import unusable
 from loop_engine.setup.dialog import Dialog
 from loop_engine.setup.hosted import HostedRepo
 from loop_engine.setup.manifest import await_installation, create_app
+from loop_engine.setup.permissions import owners_of_new_repos, permissions
 
 HOW_TO_GET = {
     secrets.TOKEN: (
@@ -20,6 +21,7 @@ HOW_TO_GET = {
     "CLAUDE_CODE_OAUTH_TOKEN": "with a Claude subscription, the token that `claude setup-token` prints",
     "ANTHROPIC_API_KEY": "to pay by use, a key from the Anthropic Console",
 }
+_NAMES_SHOWN = 3
 
 
 def signs_in(names: Collection[str]) -> bool:
@@ -40,7 +42,8 @@ def agent_secrets(control: Control) -> dict[str, tuple[str, ...]]:
 
 def how_to_get(names: Collection[str]) -> str:
     explained = [f"{name} ({how})" for name, how in HOW_TO_GET.items() if name in names]
-    return " or ".join([*explained, *(name for name in names if name not in HOW_TO_GET)])
+    others = [name for name in names if name not in HOW_TO_GET]
+    return " or ".join([*explained, *(others if len(others) <= _NAMES_SHOWN else ["another key in docs/agents.md"])])
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class SecretSetter:
     """Each step yields what it had to leave to the owner."""
 
     repo: HostedRepo
+    control: Control
     dialog: Dialog
     env: Mapping[str, str]
     kept: Collection[str]  # already set, and not to be replaced
@@ -96,7 +100,8 @@ class SecretSetter:
         return self.dialog.interactive and not self.env.get(secrets.TOKEN) and self.dialog.confirm(question)
 
     def _new_app(self, in_organisation: bool, seconds: float) -> Iterator[str]:
-        app = create_app(self.repo, in_organisation, self.dialog, seconds)
+        wanted = permissions(creates_repos=bool(owners_of_new_repos(self.control)))
+        app = create_app(self.repo, in_organisation, wanted, self.dialog, seconds)
         # The key exists only in memory, so it is stored before any more waiting.
         self.put(secrets.APP_KEY, app.key)
         self.put(secrets.APP_ID, app.id)

@@ -8,9 +8,6 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from loop_engine.agents import builders, judges, keys_present
-from loop_engine.agents.calling import lack
-from loop_engine.agents.table import CLIS
 from loop_engine.forge.github.api import Api, GitHubError
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.github.logins import TokenLogin, login_from
@@ -18,17 +15,17 @@ from loop_engine.forge.local import LocalForge
 from loop_engine.generate.outputs import pending
 from loop_engine.git import Git
 from loop_engine.model import secrets
-from loop_engine.model.config import Job, Repo
+from loop_engine.model.config import Repo
 from loop_engine.model.control import Control
-from loop_engine.model.task import Agent
 from loop_engine.run.control_repo import open_store
 from loop_engine.run.validate import validate
-from loop_engine.sandbox import Sandbox
 from loop_engine.setup.access import check_credential, push_refusal
 from loop_engine.setup.channels import check_channels
 from loop_engine.setup.credentials import agent_secrets, how_to_get, signs_in
+from loop_engine.setup.crews import check_gateway, check_machine
 from loop_engine.setup.finding import Finding, Level, guarded
 from loop_engine.setup.hosted import DISABLED_BY_GITHUB, HostedRepo, hosted_name, owner_token
+from loop_engine.setup.permissions import owners_of_new_repos
 from loop_engine.setup.rules import read_rules
 from loop_engine.setup.skills.health import check_skills
 from loop_engine.setup.targets import Target
@@ -70,9 +67,9 @@ class _Doctor:
             yield from self._secrets()
         yield from guarded("alerts", check_channels(self.control, self.env, self._own, self._secret_names or ()))
         yield from self._watchdog()
-        yield from self._gateway()
+        yield from check_gateway(self.control, self.env)
         if not self._on_actions:  # there, the work job installs them
-            yield from self._machine()
+            yield from check_machine(self.control, self.env, hosted=self._own is not None)
         signed_in = list(guarded("token", self._credential(now)))
         yield from signed_in
         usable = not any(each.check == "token" and each.level != "ok" for each in signed_in)
@@ -176,40 +173,9 @@ class _Doctor:
             message = "No watchdog is enabled, so a missed run is neither started nor reported."
             yield Finding("watchdog", "warning", message, 'Add a job with "source": "watchdog" to schedule.json.')
 
-    def _crews(self) -> Iterator[tuple[Job, str, tuple[Agent, ...]]]:
-        settings, keys = self.control.settings, keys_present(self.env)
-        for job in (job for job in self.control.schedule.loops if job.enabled and job.source and job.needs_agent):
-            crews = {"agents": builders(job, settings, keys), "judges": judges(job, settings, keys)}
-            yield from ((job, role, chain) for role, chain in crews.items() if chain)
-
-    def _gateway(self) -> Iterator[Finding]:
-        for job, role, chain in self._crews():
-            barred = [CLIS[agent.cli] for agent in chain if agent.uses_model and CLIS[agent.cli].no_gateway]
-            for cli in {cli.title: cli for cli in barred}.values():
-                message = f"{cli.title}, one of the {role} of {job.name}, cannot work through the gateway"
-                level: Level = "problem" if len(barred) == len(chain) else "warning"
-                yield Finding("gateway", level, f"{message}: {cli.no_gateway}.", "Name another agent.")
-
-    def _machine(self) -> Iterator[Finding]:
-        levels: dict[str, Level] = {}
-        for job, role, chain in self._crews():
-            levels[job.name] = "warning" if self._own and job.has_workflow else "problem"
-            reasons = {agent.name: reason for agent in chain if (reason := lack(agent, self.env))}
-            if able := ", ".join(agent.name for agent in chain if agent.name not in reasons):
-                yield Finding("agent", "ok", f"These {role} of {job.name} can start on this machine: {able}.")
-            if reasons:
-                message = f"These {role} of {job.name} cannot start on this machine: {', '.join(reasons)}."
-                fix = " ".join(dict.fromkeys(reason.text for reason in reasons.values()))
-                yield Finding("agent", "warning" if able else levels[job.name], message, fix)
-        if problem := Sandbox().problem:
-            level: Level = "problem" if "problem" in levels.values() else "warning"
-            yield Finding("sandbox", level, "This machine cannot confine agents.", f"{problem}.")
-        else:
-            yield Finding("sandbox", "ok", "bubblewrap works on this machine.")
-
     def _credential(self, now: datetime) -> Iterator[Finding]:
         if self._api.login and (self._own or any(repo.path is None for repo in self.control.registry.repos)):
-            yield from check_credential(self._api, now)
+            yield from check_credential(self._api, owners_of_new_repos(self.control), now)
         elif any(repo.path is None for repo in self.control.registry.repos):
             message = "There is no credential for GitHub here, so its repos were not checked."
             yield Finding("token", "problem", message, secrets.HOW_TO_SIGN_IN)

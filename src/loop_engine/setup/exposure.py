@@ -2,53 +2,32 @@
 
 import json
 import re
-from typing import Any
+from dataclasses import replace
 
 import yaml
 
+from loop_engine.gate.workflows import Workflow, workflows_in
+
 EVERY_SECRET = "every secret"
-_PULL_EVENTS = frozenset({"pull_request", "pull_request_target"})
 _NAMED = re.compile(r"\bsecrets(?:\.([\w-]+)|\[\s*'([\w-]+)'\s*\])", re.IGNORECASE)
 _ALL = re.compile(r"""toJSON\(\s*secrets\s*\)|\bsecrets\[\s*[^'\s]|"secrets": "inherit\"""", re.IGNORECASE)
 
 
 def exposed_secrets(workflow: bytes, branch: str) -> list[str]:
-    try:
-        # This loader keeps `on` a string, where others make it True.
-        parsed = yaml.load(workflow, yaml.BaseLoader)
-    except yaml.YAMLError:
-        return []  # GitHub does not run it either
-    if not isinstance(parsed, dict) or not _starts_for(parsed.get("on") or {}, branch):
+    if not any(_may_start(each, branch) for each in workflows_in({".github/workflows/any.yml": workflow})):
         return []
-    text = json.dumps(parsed)  # without the comments
+    text = json.dumps(yaml.load(workflow, yaml.BaseLoader))  # without the comments
     expressions = " ".join(re.findall(r"\$\{\{.*?\}\}", text))
     names = {(dotted or indexed).upper() for dotted, indexed in _NAMED.findall(expressions)} - {"GITHUB_TOKEN"}
     return [EVERY_SECRET] if _ALL.search(text) else sorted(names)
 
 
-def _starts_for(on: Any, branch: str) -> bool:
-    events = on if isinstance(on, dict) else dict.fromkeys(map(str, _listed(on)))
-    if events.keys() & _PULL_EVENTS:
+def _may_start(workflow: Workflow, branch: str) -> bool:
+    """For some change on that branch, whatever its paths."""
+    if workflow.triggers.keys() & {"pull_request", "pull_request_target"}:
         return True
-    if "push" not in events:
-        return False
-    filters = events["push"] if isinstance(events["push"], dict) else {}
-    if "branches" in filters:
-        return _selects(filters["branches"], branch)
-    if "branches-ignore" in filters:
-        return not _selects(filters["branches-ignore"], branch)
-    return not filters.keys() & {"tags", "tags-ignore"}
-
-
-def _selects(patterns: Any, branch: str) -> bool:
-    """The last pattern that matches decides. Only `**` crosses a slash."""
-    selected = False
-    for pattern in map(str, _listed(patterns)):
-        expression = re.escape(pattern.removeprefix("!")).replace(r"\*\*", ".*").replace(r"\*", "[^/]*")
-        if re.fullmatch(expression, branch):
-            selected = not pattern.startswith("!")
-    return selected
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    any_path = {
+        event: {key: value for key, value in filters.items() if not key.startswith("paths")}
+        for event, filters in workflow.triggers.items()
+    }
+    return replace(workflow, triggers=any_path).starts_for("", branch, ())

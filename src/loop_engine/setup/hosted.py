@@ -13,17 +13,6 @@ from loop_engine.forge.github.host import Host
 from loop_engine.git import Git
 from loop_engine.model import secrets
 
-# What the engine asks for, as an App's manifest spells it.
-PERMISSIONS = {
-    "contents": "write",
-    "pull_requests": "write",
-    "issues": "write",
-    "actions": "write",
-    "workflows": "write",
-    "checks": "read",
-    "statuses": "read",
-    "metadata": "read",
-}
 DISABLED_BY_GITHUB = ("disabled_fork", "disabled_inactivity")
 
 

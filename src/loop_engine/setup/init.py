@@ -1,5 +1,6 @@
 """`loops init`: from a fork or an empty folder to a control repo that runs tonight."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ from loop_engine.store.loading import inspect
 from loop_engine.store.repo import Store
 
 MESSAGE = "Configure Loop Engine"
+_FULL_NAME = re.compile(r"(?P<owner>[\w-]+)/(?P<name>[\w.-]+)")
 _TOKEN_QUESTION = (
     "A token of your own creates the repo and sets its secrets, and is not kept. `gh auth token` prints one; it needs "
     "the scopes repo and workflow.\nPaste it, or press Enter to stay offline"
@@ -69,6 +71,8 @@ def init(folder: Path, flags: Flags, dialog: Dialog, env: Mapping[str, str]) -> 
         # The commit stays here until there is a token to push it with.
         control = Store(folder, offline=True).write(MESSAGE, partial(configure, choices=choices))
         dialog.say(f"The control files and workflows are committed in {folder}. Nothing was sent to GitHub.")
+        if control.registry.repos and all(repo.path for repo in control.registry.repos):
+            return list(_left_on_this_machine(control, env))
         left = list(_left_offline(control))
     return [*left, *_left_in_the_files(control, host)]
 
@@ -87,17 +91,24 @@ def _choose(folder: Path, flags: Flags, dialog: Dialog, host: Host, api: Api | N
     if dialog.interactive and not (known and known.registry.repos):
         repos = repos or _pick_repos(api, name, dialog)
         timezone = timezone or dialog.ask("Your time zone", known.schedule.timezone_default if known else "UTC")
-    for each in filter(None, (name, *repos)):
-        if not re.fullmatch(r"[\w-]+/[\w.-]+", each):
-            raise CannotStartError(f'"{each}" is not a repo\'s name. Write it as owner/name.')
+    if name and not _FULL_NAME.fullmatch(name):
+        raise CannotStartError(f'"{name}" is not a repo\'s name. Write it as owner/name.')
     if timezone and timezone not in available_timezones():
         raise CannotStartError(f'"{timezone}" is not a time zone. Write it like Europe/Berlin.')
-    pinned = is_fork(files) or (known and known.settings.engine)
-    if pinned and (flags.engine_url or flags.engine_commit):
-        wanted = _pin(flags)
-        if not known or wanted != known.settings.engine:
-            raise CannotStartError(f"{folder} already has an engine. `loops upgrade --url URL --to REF` changes it.")
-    return Choices(name, repos, timezone, None if pinned else _pin(flags))
+    entries = tuple(_registry_entry(each, folder) for each in repos)
+    return Choices(name, entries, timezone, _new_pin(folder, flags, known))
+
+
+def _registry_entry(repo: str, control_folder: Path) -> dict[str, str]:
+    if found := _FULL_NAME.fullmatch(repo):
+        return found.groupdict()
+    if not repo.startswith((".", "/", "~")):
+        raise CannotStartError(f'"{repo}" is not a repo\'s name. Write it as owner/name, or a folder as ./{repo}.')
+    path = Path(os.path.expanduser(repo)).resolve()  # noqa: PTH111 (Path's own raises on an unknown user)
+    if not any(os.path.exists(path / name) for name in (".git", "HEAD")):
+        raise CannotStartError(f"{repo} is no git repo. Name the top folder of one.")
+    name = re.sub(r"[^A-Za-z0-9_.-]+", "-", path.name.removesuffix(".git")).strip(".-") or "repo"
+    return {"owner": "local", "name": name, "path": os.path.relpath(path, control_folder.resolve())}
 
 
 def _pick_repos(api: Api | None, control_repo: str | None, dialog: Dialog) -> tuple[str, ...]:
@@ -106,8 +117,18 @@ def _pick_repos(api: Api | None, control_repo: str | None, dialog: Dialog) -> tu
     offered = {str(number): name for number, name in enumerate(sorted(set(usable) - {control_repo}), 1)}
     for number, name in offered.items():
         dialog.say(f"{number:>4}  {name}")
-    answer = dialog.ask("The repos to look after, by number or as owner/name")
+    answer = dialog.ask("The repos to look after, by number, as owner/name, or as a folder such as ./notes")
     return tuple(offered.get(word, word) for word in answer.replace(",", " ").split())
+
+
+def _new_pin(folder: Path, flags: Flags, known: Control | None) -> Engine | None:
+    """None where the folder has its engine already."""
+    pinned = known.settings.engine if known else None
+    if not (pinned or is_fork(DiskFiles(folder))):
+        return _pin(flags)
+    if (flags.engine_url or flags.engine_commit) and _pin(flags) != pinned:
+        raise CannotStartError(f"{folder} already has an engine. `loops upgrade --url URL --to REF` changes it.")
+    return None
 
 
 def _pin(flags: Flags) -> Engine:
@@ -151,7 +172,8 @@ def _set_secrets(
 ) -> Iterator[str]:
     present = repo.secret_names()
     # A new hand-off key would break the runs that are under way.
-    setter = SecretSetter(repo, dialog, env, present & {secrets.HANDOFF_KEY} if flags.replace_secrets else present)
+    kept = present & {secrets.HANDOFF_KEY} if flags.replace_secrets else present
+    setter = SecretSetter(repo, control, dialog, env, kept)
     setter.handoff_key()  # first, so that no App is made whose key this token could not store
     yield from setter.github(flags.auth, repo.owner.lower() != user.lower(), flags.wait_seconds)
     for names in agent_secrets(control).values():
@@ -169,6 +191,13 @@ def _enable_workflows(repo: HostedRepo, dialog: Dialog) -> Iterator[str]:
             dialog.say(f"Enabled {workflow}.")
         elif state == "disabled_manually":
             yield f"Someone disabled {workflow}. If it should run, enable it at {repo.url}/actions."
+
+
+def _left_on_this_machine(control: Control, env: Mapping[str, str]) -> Iterator[str]:
+    for agent, names in agent_secrets(control).items():
+        if not any(map(env.get, names)):
+            yield f"For {agent}, export {how_to_get(names)}."
+    yield "In that folder, `loops doctor --repos` checks it all, and `loops tick --forever` runs the jobs."
 
 
 def _left_offline(control: Control) -> Iterator[str]:

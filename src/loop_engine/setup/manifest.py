@@ -13,7 +13,7 @@ from loop_engine.forge.github.api import Api
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.github.logins import AppLogin
 from loop_engine.setup.dialog import Dialog
-from loop_engine.setup.hosted import PERMISSIONS, HostedRepo
+from loop_engine.setup.hosted import HostedRepo
 
 LONGEST_NAME = 34
 
@@ -55,7 +55,9 @@ class _Handler(BaseHTTPRequestHandler):
         """The code in the URL is worth the App's key."""
 
 
-def create_app(control: HostedRepo, in_organisation: bool, dialog: Dialog, seconds: float) -> App:
+def create_app(
+    control: HostedRepo, in_organisation: bool, permissions: dict[str, str], dialog: Dialog, seconds: float
+) -> App:
     host, deadline = control.api.host, time.monotonic() + seconds
     settings = f"{host.server}/organizations/{control.owner}" if in_organisation else host.server
     with _Callback() as callback:
@@ -65,7 +67,7 @@ def create_app(control: HostedRepo, in_organisation: bool, dialog: Dialog, secon
             "redirect_url": f"{callback.url}/created",
             "public": False,
             "hook_attributes": {"url": control.url, "active": False},
-            "default_permissions": PERMISSIONS,
+            "default_permissions": permissions,
         }
         callback.form = (
             f'<form method="post" action="{html.escape(settings)}/settings/apps/new?state={callback.state}">'

@@ -1,7 +1,7 @@
 """Repository rules, from rulesets and classic protection, in one spelling."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
@@ -21,7 +21,7 @@ _STOP_A_PUSH = frozenset(
 
 @dataclass(frozen=True)
 class BranchRules:
-    rules: list[tuple[str, Any]] = field(default_factory=list)  # the type and its parameters
+    rules: list[tuple[str, Any]]  # the type and its parameters
     complete: bool = True  # False: there is classic protection that we may not read
 
     @property
@@ -43,7 +43,7 @@ class BranchRules:
 
 def read_rules(repo: HostedRepo, branch: str) -> BranchRules:
     api, name = repo.api, quote(branch)
-    listed = branch_rules(api, repo.path.removeprefix("/repos/"), branch)
+    listed = branch_rules(api, repo.name, branch)
     rules = [(each["type"], each.get("parameters", {})) for each in listed]
     if not (api.find(f"{repo.path}/branches/{name}") or {}).get("protected"):
         return BranchRules(rules)

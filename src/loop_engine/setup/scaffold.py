@@ -1,11 +1,11 @@
 """The change that `init` makes to the control repo. It adds what is missing, so making it twice changes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from importlib import resources
 from typing import Any
 
-from loop_engine.errors import LoopError
+from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.generate.outputs import pending
 from loop_engine.model.config import Engine
 from loop_engine.model.control import Control
@@ -20,7 +20,7 @@ from loop_engine.store.loading import load
 @dataclass(frozen=True)
 class Choices:
     control_repo: str | None
-    repos: tuple[str, ...]
+    repos: tuple[dict[str, str], ...]  # entries for the registry
     timezone: str | None
     engine: Engine | None  # None leaves the settings as they are
 
@@ -83,18 +83,32 @@ def starter_files() -> Iterator[tuple[str, bytes]]:
 
 def _record(draft: Draft, choices: Choices) -> None:
     files = _as_drafted(draft)
-    listed = load(files).registry
+    load(files)  # what follows relies on their shape
 
     def written(name: str) -> Any:
         return parse(name, files.read(name) or b'{"version": 3}').value
 
-    new = {name.lower(): name.partition("/") for name in choices.repos if not listed.named(name)}
-    entries = [{"owner": owner, "name": name} for owner, _, name in new.values()]
     edits: dict[str, dict[str, Any]] = {
         SCHEDULE: {"control_repo": choices.control_repo, "timezone_default": choices.timezone},
-        REGISTRY: {"repos": written(REGISTRY)["repos"] + entries},
+        REGISTRY: {"repos": _with_repos(written(REGISTRY)["repos"], choices.repos)},
         SETTINGS: {"engine": choices.engine and asdict(choices.engine)},
     }
     for name, keys in edits.items():
         if (edited := written(name) | {key: value for key, value in keys.items() if value}) != written(name):
             draft.put(name, render(edited))
+
+
+def _with_repos(listed: list[dict[str, Any]], wanted: Iterable[dict[str, str]]) -> list[dict[str, Any]]:
+    def key(entry: dict[str, Any]) -> str:
+        return f"{entry['owner'].strip()}/{entry['name'].strip()}".lower()
+
+    repos = {key(entry): entry for entry in listed}
+    for entry in wanted:
+        if "path" not in entry:
+            repos.setdefault(key(entry), entry)
+        elif all(each.get("path") != entry["path"] for each in repos.values()):
+            if key(entry) in repos:
+                fix = f"List {entry['path']} in {REGISTRY} yourself, under another name."
+                raise CannotStartError(f"Another repo is called {key(entry)}. {fix}")
+            repos[key(entry)] = entry
+    return list(repos.values())
