@@ -3,7 +3,7 @@
 import shutil
 
 from loop_engine.agents.cli import Answer
-from loop_engine.agents.outcome import TIMEOUT, could_not_start
+from loop_engine.agents.outcome import TIMEOUT, TOO_MUCH_OUTPUT, could_not_start
 from loop_engine.checks.bench import tail
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Usage
@@ -20,6 +20,8 @@ def problem(agent: Agent) -> Reason | None:
 
 def read(finished: Finished) -> Answer:
     said = tail(finished.stderr or finished.stdout, 1000)
+    if finished.flooded:
+        return Answer("", Usage(agent_calls=1), TOO_MUCH_OUTPUT, finished.seconds)
     if finished.exit_code is None:
         return Answer(finished.stdout, Usage(agent_calls=1), TIMEOUT, finished.seconds)
     if could_not_start(finished):

@@ -12,8 +12,10 @@ from loop_engine.model.reason import Reason
 from loop_engine.model.result import Usage
 from loop_engine.model.task import Agent
 from loop_engine.sandbox import Finished
+from loop_engine.sandbox.process import FLOODED
 
 TIMEOUT = Reason("timeout", "The agent was ended when its time was up.")
+TOO_MUCH_OUTPUT = Reason("output-too-large", f"The agent flooded its output. {FLOODED}")
 
 _ERROR_AS_TEXT = re.compile(r"\s*\[?API Error: ")
 _STATUS = re.compile(r"(?:API Error:|status(?: code)?:?|HTTP) ([45]\d\d)\b", re.IGNORECASE)
@@ -44,6 +46,8 @@ def conclude(
     cli: Cli, agent: Agent, finished: Finished, refusal: Refusal | None, now: datetime, served: bool | None = None
 ) -> Answer:
     """`served`: whether the provider accepted any request of this call, if that is known."""
+    if finished.flooded:  # whatever it said of its usage is lost
+        return Answer("", _usage(agent, Report(), unserved=served is False), TOO_MUCH_OUTPUT, finished.seconds)
     report = cli.read(finished)
     if could_not_start(finished) and report == Report():
         return Answer("", Usage(), Reason("agent-missing", f"{cli.title} did not start. {_complaint(finished)}"))

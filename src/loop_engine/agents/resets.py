@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
-LONGEST_REST = timedelta(days=32)
+from loop_engine.model.budget import LONGEST_REST
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = r"(\d+(?:\.\d+)?) ?(ms|[smhd])[a-z]*"

@@ -1,9 +1,11 @@
 """What may be spent and what has been."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 UNITS = ("minutes", "calls", "tokens", "usd")
 UNIT_NAMES = {"usd": "dollars"}
+LONGEST_REST = timedelta(days=32)  # of an account whose quota is used up
 
 
 @dataclass(frozen=True)

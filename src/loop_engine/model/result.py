@@ -55,6 +55,7 @@ class CommandRun:
     exit_code: int | None  # None: it ran out of time
     seconds: Amount
     output: str = ""  # the end of it, for a failure
+    flooded: bool = False  # it was ended for printing too much
 
     @property
     def passed(self) -> bool:
@@ -62,7 +63,7 @@ class CommandRun:
 
     def describe(self) -> str:
         ending = "ran out of time" if self.exit_code is None else f"exited with {self.exit_code}"
-        return f"`{self.command}` {ending}"
+        return f"`{self.command}` {'was ended for printing too much' if self.flooded else ending}"
 
 
 def first_failure(runs: Iterable[CommandRun]) -> CommandRun | None:

@@ -1,4 +1,4 @@
-"""Runs one program to its end or its deadline, keeping a bounded tail of its output."""
+"""Runs one program to its end or its deadline, keeping a bounded tail of its output. One that floods is ended."""
 
 import logging
 import os
@@ -16,6 +16,8 @@ from pathlib import Path
 log = logging.getLogger(__name__)
 
 KEPT_OUTPUT_BYTES = 4 * 2**20
+MOST_OUTPUT_BYTES = 256 * 2**20  # on both streams together
+FLOODED = f"It was ended for printing more than {MOST_OUTPUT_BYTES // 2**20} MB. Have it print less."
 PROGRESS_SECONDS = 30
 _MARK = "LOOPS_PROCESS"
 
@@ -27,6 +29,7 @@ class Finished:
     stderr: str
     seconds: float
     hosts: tuple[str, ...] = ()  # that it reached, where that was watched
+    flooded: bool = False  # then it has failed, and stderr ends by saying why
 
 
 def run_process(
@@ -51,48 +54,60 @@ def run_process(
             )
         except OSError as error:
             return Finished(127, "", f"{argv[0]}: {error.strerror}", 0)
-    with process, selectors.DefaultSelector() as pipes:
-        outputs = bytearray(), bytearray()
-        for pipe, kept in zip((process.stdout, process.stderr), outputs, strict=True):
-            assert pipe is not None
-            pipes.register(pipe, selectors.EVENT_READ, kept)
+    with process, selectors.DefaultSelector() as selector:
+        output = _Output(process, selector)
         try:
-            exit_code = _wait(process, pipes, started, timeout, cancelled)
+            exit_code = _wait(process, output, started, timeout, cancelled)
         finally:
             _end_all(process.pid, mark)
         drained_by = time.monotonic() + 2
-        while pipes.get_map() and time.monotonic() < drained_by:
-            _read(pipes)
-    stdout, stderr = (kept[-KEPT_OUTPUT_BYTES:].decode(errors="replace") for kept in outputs)
-    return Finished(exit_code, stdout, stderr, round(time.monotonic() - started, 2))
+        while output.is_open and time.monotonic() < drained_by:
+            output.read()
+    stdout, stderr = (kept[-KEPT_OUTPUT_BYTES:].decode(errors="replace") for kept in output.tails)
+    seconds = round(time.monotonic() - started, 2)
+    if output.is_flood:
+        return Finished(128 + signal.SIGKILL, stdout, f"{stderr}\n{FLOODED}", seconds, flooded=True)
+    return Finished(exit_code, stdout, stderr, seconds)
+
+
+class _Output:
+    def __init__(self, process: subprocess.Popen[bytes], selector: selectors.BaseSelector) -> None:
+        self._pipes, self._size = selector, 0
+        self.tails = bytearray(), bytearray()
+        for pipe, kept in zip((process.stdout, process.stderr), self.tails, strict=True):
+            assert pipe is not None
+            selector.register(pipe, selectors.EVENT_READ, kept)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._pipes.get_map())
+
+    @property
+    def is_flood(self) -> bool:
+        return self._size > MOST_OUTPUT_BYTES
+
+    def read(self) -> None:
+        for key, _ in self._pipes.select(0.05 if self.is_open else 0.005):
+            if not (chunk := os.read(key.fd, 2**20)):
+                self._pipes.unregister(key.fileobj)
+            self._size += len(chunk)
+            key.data.extend(chunk)
+            if len(key.data) > 2 * KEPT_OUTPUT_BYTES:
+                del key.data[:-KEPT_OUTPUT_BYTES]
 
 
 def _wait(
-    process: subprocess.Popen[bytes],
-    pipes: selectors.BaseSelector,
-    started: float,
-    limit: float,
-    cancelled: Callable[[], bool],
+    process: subprocess.Popen[bytes], output: _Output, started: float, limit: float, cancelled: Callable[[], bool]
 ) -> int | None:
     next_report = PROGRESS_SECONDS
-    while process.poll() is None and not cancelled() and (elapsed := time.monotonic() - started) < limit:
+    while process.poll() is None and (elapsed := time.monotonic() - started) < limit:
+        if output.is_flood or cancelled():
+            break
         if elapsed >= next_report:
             log.info("still running after %d s", elapsed)
             next_report += PROGRESS_SECONDS
-        if pipes.get_map():
-            _read(pipes)
-        else:
-            time.sleep(0.005)
+        output.read()
     return process.poll()
-
-
-def _read(pipes: selectors.BaseSelector) -> None:
-    for key, _ in pipes.select(0.05):
-        if not (chunk := os.read(key.fd, 2**20)):
-            pipes.unregister(key.fileobj)
-        key.data.extend(chunk)
-        if len(key.data) > 2 * KEPT_OUTPUT_BYTES:
-            del key.data[:-KEPT_OUTPUT_BYTES]
 
 
 def _end_all(group: int, mark: str) -> None:
