@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from loop_engine.model.budget import Budget
+from loop_engine.model.sources import SOURCES, Traits
 
 ORDINARY_LANE = "claude"
 DEFAULT_RUNNER = "ubuntu-24.04"
@@ -84,20 +85,24 @@ class Job:
     runner: str = DEFAULT_RUNNER
 
     @property
+    def traits(self) -> Traits:
+        return SOURCES[self.source] if self.source else Traits()
+
+    @property
     def is_dispatcher(self) -> bool:
         return self.prompt == DISPATCHER_PROMPT
 
     @property
     def starts_new_work(self) -> bool:
-        return self.source not in ("upkeep", "digest", "watchdog")
+        return self.traits.starts_new_work
 
     @property
     def takes_goal(self) -> bool:
-        return self.source == "goal"
+        return self.traits.takes_goal
 
     @property
     def is_watchdog(self) -> bool:
-        return self.source == "watchdog"
+        return self.traits.is_watchdog
 
     @property
     def workflow(self) -> str:
@@ -105,8 +110,7 @@ class Job:
 
     @property
     def needs_agent(self) -> bool:
-        only_checks = self.source == "dataset" and not self.options.get("diagnose")
-        return self.source not in ("digest", "watchdog") and not only_checks
+        return self.traits.needs_agent(self.options)
 
     @property
     def has_workflow(self) -> bool:

@@ -5,7 +5,7 @@ from loop_engine.model.config import Job, Registry, Repo
 
 def why_closed_to(job: Job, repo: Repo, registry: Registry) -> str | None:
     """To be read, a repo needs no role or lane. Version 2 marks its control repo as read-only."""
-    reviews = job.source == "repos" and ("inspect" in job.steps or not job.writes_prs)
+    reviews = job.traits.reviews and ("inspect" in job.steps or not job.writes_prs)
     if isinstance(job.repos, tuple):
         may_read = _lists(job, repo, registry) and (reviews or not job.writes_prs)
     else:

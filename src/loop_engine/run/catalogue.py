@@ -10,7 +10,7 @@ from loop_engine.model.task import Task
 from loop_engine.run.claim import unclaimed_run
 from loop_engine.run.session import Session
 from loop_engine.run.visits import Visits
-from loop_engine.sources import has_source, source_named
+from loop_engine.sources import source_named
 from loop_engine.sources.source import Scene
 
 SHORTEST_PREFIX = 4  # or the label A2 would be the start of an id
@@ -49,7 +49,7 @@ def in_state(control: Control, only: Repo | None) -> dict[str, Known]:
 
 def in_sources(session: Session, control: Control, only: Repo | None) -> dict[str, Known]:
     """This reads the repos."""
-    jobs = (job for job in control.schedule.loops if has_source(job.source) and job.needs_agent)
+    jobs = (job for job in control.schedule.loops if job.source and job.needs_agent)
     tasks = (task for job in jobs for task in _tasks_of(session, control, job, only))
     return {task.id: Known(task.id, task.repo.key, task.source, task.revision, task.title) for task in tasks}
 

@@ -18,13 +18,13 @@ from loop_engine.run.assign import assign, pack_all
 from loop_engine.run.claim import Run
 from loop_engine.run.delivery import delivering_without_agent
 from loop_engine.run.handoff import Handoff, Plan
+from loop_engine.run.minding import minding_the_watchdog
 from loop_engine.run.perform import perform
 from loop_engine.run.settle import settle_all
 from loop_engine.run.visits import Visits
 from loop_engine.run.wording import title_of
 from loop_engine.sources import source_named
 from loop_engine.sources.source import Proposal
-from loop_engine.sources.watchdog.minding import minding_the_watchdog
 from loop_engine.store.draft import Draft
 
 

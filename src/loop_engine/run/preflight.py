@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from loop_engine.agents import can_build, resolve, why_unknown
 from loop_engine.model.config import VERSION_2_AGENTS, Job, Settings
-from loop_engine.sources import has_source
 from loop_engine.store.problem import Level
 
 
@@ -22,10 +21,7 @@ def obstacles(job: Job, settings: Settings) -> Iterator[Obstacle]:
         message = f'{job.name} has no "source", so it does not run.'
         yield Obstacle("source", message, "Name one, or convert a version-2 repo with `loops init --from`.")
         return
-    if not has_source(job.source):
-        message = f'This version has no "{job.source}" source, so {job.name} does not run.'
-        yield Obstacle("source", message, "docs/jobs.md lists the sources.")
-    if "spec" in job.steps and job.source != "goal":
+    if "spec" in job.steps and not job.takes_goal:
         yield Obstacle("steps", f'Only a mission has a "spec" step, so {job.name} does not run.', "Remove the step.")
     if "judge" in job.steps and "build" not in job.steps:
         yield Obstacle(

@@ -24,7 +24,7 @@ from loop_engine.run.alerting import Courier
 from loop_engine.run.bookkeeping import apply
 from loop_engine.run.claim import Run
 from loop_engine.run.ping import ping
-from loop_engine.sources.watchdog.stopped import while_stopped
+from loop_engine.sources import source_named
 from loop_engine.store.document import render
 from loop_engine.store.draft import Draft
 from loop_engine.store.records import record_json
@@ -102,8 +102,8 @@ def _take_stock(job: Job, state: State, claim: Claim, record: Record) -> Iterato
     if record.reason == "lost" and not claim.is_retry:
         entry.retry_slot = claim.slot or entry.retry_slot
     yield from conduct.alarms(entry, record, pause)
-    if job.is_watchdog and record.reason == "halted":
-        yield from while_stopped(job, entry, record.ended)
+    if job.source and record.reason == "halted":
+        yield from source_named(job.source).while_stopped(job, entry, record.ended)
 
 
 def _ending(run: Run, claim: Claim, tasks: Sequence[TaskRecord]) -> tuple[Status, str]:

@@ -50,17 +50,17 @@ def _jobs(control: Control, document: Document, now: datetime) -> Iterator[Probl
         for repo in _left_open(job, control):
             message = f"Other jobs may change {repo.full_name} without this job's checks."
             warnings.append(("repos", message, 'Give it "role": "cloud-owned" in registry.json.'))
-        if job.merges and not job.writes_prs and job.source == "backlog":
+        if job.merges and not job.writes_prs and job.traits.works_backlog:
             warnings.append(("merges", "A job that opens no change merges none.", 'Set "writes_prs": true.'))
         for repo in filter(None, map(control.registry.find, job.repos if isinstance(job.repos, tuple) else ())):
-            if job.source == "backlog" and (why := why_closed_to(job, repo, control.registry)):
+            if job.traits.works_backlog and (why := why_closed_to(job, repo, control.registry)):
                 warnings.append(("repos", f"{repo.full_name} gets no work: {why}.", "Change that, or remove it here."))
         yield from (document.problem(("loops", index, key), text, fix, "warning") for key, text, fix in warnings)
 
 
 def _left_open(job: Job, control: Control) -> list[Repo]:
     """A vault, or a repo whose figures are compared, that is in the rotation too."""
-    guards = isinstance(job.repos, tuple) and (job.source == "vault" or "figures" in job.options)
+    guards = isinstance(job.repos, tuple) and (job.traits.keeps_notes or "figures" in job.options)
     listed = candidates(job, control.registry) if guards else ()
     return [repo for repo in listed if (repo.role, repo.worked_by) == ("rotation", ORDINARY_LANE)]
 

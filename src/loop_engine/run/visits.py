@@ -17,10 +17,10 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.hosting import RepoFacts
 from loop_engine.model.scope import why_closed_to, why_only_reviewed
 from loop_engine.model.secrets import HANDOFF_KEY
-from loop_engine.model.skill import OWN_FOLDER
 from loop_engine.model.state import Need
 from loop_engine.run.claim import Run
 from loop_engine.run.session import NO_HANDOFF_KEY
+from loop_engine.sources import source_named
 from loop_engine.sources.source import Scene, Target
 
 _READ_ONLY = "The token can only read it. Give its user write access."
@@ -62,12 +62,10 @@ class Visits:
         job, session = self.run.job, self.run.session
         if why := why_closed_to(job, repo, self.run.control.registry):
             return self._pass_over(repo, why)
-        # Only the repos source knows to change nothing there when a grant lets its job write.
         may_write = not policy_for(self.run.control, job.name, repo, self.run.now).why_no_writes
-        if may_write and job.source != "repos" and (why := why_only_reviewed(job, repo, self.run.control.registry)):
+        if may_write and not job.traits.reviews and (why := why_only_reviewed(job, repo, self.run.control.registry)):
             return self._pass_over(repo, why)
-        drafts_skills = job.allow_paths == (f"/{OWN_FOLDER}/",)  # which the gate always holds
-        if job.source == "repos" and not drafts_skills and self._is_control_repo(repo):
+        if source_named(job.source).spares_control_repo(job) and self._is_control_repo(repo):
             return self._pass_over(repo, "it is the control repo")
         if (facts := self._facts(repo)) is None:
             return None

@@ -14,6 +14,7 @@ from loop_engine.model.result import Finding, Result
 from loop_engine.model.task import Task, text_lines
 from loop_engine.sources.source import Target
 
+BACKLOG = "docs/IMPROVEMENTS.md"
 ALIKE = 0.85
 MOST_LISTED = 100
 _FILLER = re.compile(

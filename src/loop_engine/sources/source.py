@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from loop_engine.checks.diff import TreeFiles
 from loop_engine.forge.protocol import Home, Reader
@@ -11,12 +12,12 @@ from loop_engine.gate.allowance import most_tasks
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.diff import Diff
-from loop_engine.model.effects import Clear, Effect, Raise
+from loop_engine.model.effects import Clear, Effect, Inward, Raise
 from loop_engine.model.hosting import RepoFacts
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Outcome
 from loop_engine.model.result import Result
-from loop_engine.model.state import Change, Intent, Need
+from loop_engine.model.state import Change, Intent, JobState, Need
 from loop_engine.model.task import Task
 from loop_engine.model.wishes import Wishes
 from loop_engine.store.files import Files
@@ -27,11 +28,6 @@ NEW_REPO_BRANCH = "main"
 def has_arrived(forge: Reader, intent: Intent) -> bool:
     """For a repo that is filled: whether it was we who filled it."""
     return forge.mirror(intent.repo).is_ancestor(intent.commit, forge.facts(intent.repo).head)
-
-
-def new_repo_need(job: str) -> str:
-    """The key of the needs-you item for a repo that the job could not make."""
-    return f"new-repo:{job}"
 
 
 @dataclass(frozen=True)
@@ -112,7 +108,7 @@ class Ending:
 
 @dataclass(frozen=True)
 class Source:
-    """All but `plan` serve publish, and of those only `sequel` reads anything."""
+    """Only `plan` is needed. Of the hooks that serve publish, only `sequel` reads anything."""
 
     plan: Callable[[Scene], Proposal]
     check: Callable[[Task, Diff], Iterable[Reason]] = lambda task, diff: ()
@@ -127,3 +123,8 @@ class Source:
     refusal: Callable[[Job, Control, Repo | None, Wishes], str | None] = lambda job, control, only, wishes: (
         f'{job.name} takes no goal. Only a job with "source": "goal" does.' if wishes.are_for_a_mission else None
     )
+    spares_control_repo: Callable[[Job], bool] = lambda job: False
+    # For a run that KILLSWITCH has halted, in place of `plan`.
+    while_stopped: Callable[[Job, JobState, datetime], Iterable[Inward]] = lambda job, entry, now: ()
+    # The JSON Schema of the job's `with`. After a change, run `python -m loop_engine.sources`.
+    settings: Mapping[str, Any] = field(default_factory=lambda: {"properties": {}})

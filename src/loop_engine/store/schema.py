@@ -71,8 +71,8 @@ def load_schema(kind: str) -> Schema:
     """With the schemas that it names in their places."""
 
     def whole(part: Schema) -> Schema:
-        other = part.get("$ref", "").removesuffix(".schema.json")
-        return part if other[:1] in ("", "#") else {k: v for k, v in load_schema(other).items() if k != "$schema"}
+        other, _, name = part.get("$ref", "").partition(".schema.json#/$defs/")
+        return load_schema(other)["$defs"][name] if name else part
 
     content = files("loop_engine").joinpath(f"schemas/{kind}.schema.json").read_bytes()
     schema: Schema = json.loads(content, object_hook=whole)
@@ -114,9 +114,8 @@ def check(document: Document, kind: str) -> tuple[Any, list[Problem]]:
 def _by_source(schema: Schema, value: dict[str, Any]) -> Schema:
     """What a job's `with` holds depends on its source."""
     source = {"source": {"const": str(value.get("source")).strip().lower()}}
-    return next(
-        (each["then"]["properties"] for each in schema.get("allOf", ()) if each["if"]["properties"] == source), {}
-    )
+    rules = (rule for each in schema.get("allOf", ()) for rule in each.get("allOf", ()))
+    return next((rule["then"]["properties"] for rule in rules if rule["if"]["properties"] == source), {})
 
 
 def suggestion(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:

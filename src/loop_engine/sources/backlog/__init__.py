@@ -12,6 +12,7 @@ from loop_engine.model.scope import candidates
 from loop_engine.model.state import Need
 from loop_engine.model.task import Task
 from loop_engine.sources.backlog import issues, items, lanes, refill, turns
+from loop_engine.sources.backlog.settings import SETTINGS
 from loop_engine.sources.proposals import why_no_backlog
 from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
 
@@ -98,4 +99,4 @@ def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
     yield from issues.finish(task, ending)
 
 
-SOURCE = Source(plan, finish=finish, sequel=refill.sequel)
+SOURCE = Source(plan, finish=finish, sequel=refill.sequel, settings=SETTINGS)

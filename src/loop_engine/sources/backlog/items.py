@@ -9,15 +9,15 @@ from loop_engine.model.checklist import Item
 from loop_engine.model.config import Job
 from loop_engine.model.markdown import inert
 from loop_engine.model.task import Task, fingerprint
+from loop_engine.sources.proposals import BACKLOG
 from loop_engine.sources.source import Proposal, Scene, Target
 
 NAME = "backlog"
-DEFAULT_FILE = "docs/IMPROVEMENTS.md"
 
 
 def read_list(job: Job, target: Target) -> tuple[str, bytes | None]:
     """Its path and content. It lies at the root, or else under the repo's `dir`."""
-    name = posixpath.normpath(job.options.get("file", DEFAULT_FILE))  # git knows no ./TODO.md
+    name = posixpath.normpath(job.options.get("file", BACKLOG))  # git knows no ./TODO.md
     places = dict.fromkeys((name, str(PurePosixPath(target.repo.dir, name))))
     return next(((path, found) for path in places if (found := target.read(path)) is not None), (name, None))
 

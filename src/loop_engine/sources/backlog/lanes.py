@@ -110,7 +110,7 @@ def _agents_for(scene: Scene, name: str) -> tuple[str, ...]:
 
 def _need_keys(scene: Scene, repo: Repo, path: str) -> tuple[str, str]:
     """For a fault in the order, and for an agent. A mission's path has words of its goal, which may be secret."""
-    place = path if scene.job.source == "backlog" else fingerprint(path)
+    place = path if scene.job.traits.works_backlog else fingerprint(path)
     return f"backlog:{repo.key}:{place}", f"item-agent:{repo.key}:{scene.job.name}:{place}"
 
 

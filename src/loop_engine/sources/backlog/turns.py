@@ -5,13 +5,13 @@ from zoneinfo import ZoneInfo
 
 from loop_engine.model.config import ORDINARY_LANE, Job, Repo
 from loop_engine.model.control import Control
+from loop_engine.model.needs import Key
 from loop_engine.model.scope import candidates
 from loop_engine.sources.source import Scene
 from loop_engine.store.records import records_between
 
-# Keys of needs-you items. Only another try can clear the second kind, and no other job may be making one.
-_STUCK = ("red:",)
-_MAYBE_STUCK = ("unfit:", "no-ci:", "unwritable:")
+# Only another try can clear these items, and no other job may be making one.
+_MAYBE_STUCK = tuple(key.of("") for key in (Key.UNFIT, Key.NO_CI, Key.UNWRITABLE))
 
 
 def takes_turns(job: Job) -> bool:
@@ -40,7 +40,7 @@ def stalest_first(scene: Scene, remarks: list[str]) -> list[Repo]:
     """
     state, ages = scene.control.state, []
     stuck = {change.repo for change in state.changes.values() if change.kind != "bot" and not change.owners_to_merge}
-    stuck |= {need.repo or "" for key, need in state.needs_you.items() if key.startswith(_STUCK)}
+    stuck |= {need.repo or "" for key, need in state.needs_you.items() if Key.RED.begins(key)}
     doubtful = {need.repo or "": need.since for key, need in state.needs_you.items() if key.startswith(_MAYBE_STUCK)}
     stuck |= {repo for repo, since in doubtful.items() if not _is_weeks_after(since or scene.now, scene)}
     for repo in candidates(scene.job, scene.control.registry):

@@ -16,6 +16,7 @@ from loop_engine.model.state import Need
 from loop_engine.sources.dataset import diagnosis, memory, report
 from loop_engine.sources.dataset.memory import Memory, Trace
 from loop_engine.sources.dataset.options import Options, declared
+from loop_engine.sources.dataset.settings import SETTINGS
 from loop_engine.sources.dataset.sheet import decoded
 from loop_engine.sources.dataset.survey import FILE, WORKFLOW, survey
 from loop_engine.sources.source import Proposal, Scene, Source, Target
@@ -103,4 +104,4 @@ def _watch(scene: Scene, target: Target, options: Options, proposal: Proposal) -
         diagnosis.ask(scene, target, options, outcomes, None if figures_only else findings, proposal)
 
 
-SOURCE = Source(plan, finish=diagnosis.finish, sequel=diagnosis.sequel)
+SOURCE = Source(plan, finish=diagnosis.finish, sequel=diagnosis.sequel, settings=SETTINGS)

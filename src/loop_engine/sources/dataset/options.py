@@ -10,11 +10,13 @@ from msgspec import Struct
 from loop_engine.errors import LoopError
 from loop_engine.model.markdown import inert
 from loop_engine.model.printable import printable
+from loop_engine.sources.proposals import BACKLOG
 from loop_engine.store.schema import suggestion
 
 T = TypeVar("T", bound=Struct)
 Names = str | tuple[str, ...]
 
+DEVIATIONS = 3.5
 LONGEST_VALUE = 100
 
 
@@ -36,7 +38,7 @@ class Options(Struct, frozen=True):
     workflow: str | None = None
     findings: str | None = None
     diagnose: bool = False
-    backlog: str = "docs/IMPROVEMENTS.md"
+    backlog: str = BACKLOG
 
     def __post_init__(self) -> None:
         for name in ("path", "backlog"):  # git knows no ./data.csv
@@ -75,7 +77,7 @@ class Outliers(OnRows, frozen=True, kw_only=True):
     column: str
     key: Names = ()
     group: Names = ()
-    deviations: float = 3.5
+    deviations: float = DEVIATIONS
 
 
 class Moves(OnRows, frozen=True, kw_only=True):

@@ -13,6 +13,7 @@ from loop_engine.model.task import Task
 from loop_engine.model.telling import sections_of
 from loop_engine.sources.files import memory, tasks
 from loop_engine.sources.files.memory import Shelf
+from loop_engine.sources.files.settings import SETTINGS
 from loop_engine.sources.files.subjects import NOTHING, combined
 from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
 
@@ -83,4 +84,4 @@ def _report(task: Task, result: Result, ending: Ending) -> Effect:
     )
 
 
-SOURCE = Source(plan, finish=finish)
+SOURCE = Source(plan, finish=finish, settings=SETTINGS)

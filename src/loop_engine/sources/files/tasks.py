@@ -42,7 +42,7 @@ def due(scene: Scene, target: Target, proposal: Proposal) -> Iterator[Task]:
     memory = Memory(shelf, scene.control.state, {key: each.revision for key, each in subjects.items()}, present)
     if (days := job.options.get("max_age_days")) is not None:
         # A file that is meant to come round again, such as a topic's brief, may never change.
-        proposal.ask_again |= memory.retry_failures(scene.now - max(timedelta(days=min(days, 36500)), REST))
+        proposal.ask_again |= memory.retry_failures(scene.now - max(timedelta(days=days), REST))
     proposal.effects += memory.updates()
 
     tasks = (_task(job, target, shelf, selection, subject) for subject in subjects.values())

@@ -8,11 +8,14 @@ from loop_engine.model import effects
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.diff import Diff
 from loop_engine.model.effects import Effect
+from loop_engine.model.needs import Key
 from loop_engine.model.result import Result
 from loop_engine.model.state import Event, Need
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources.genesis import boilerplate, guard, naming, neighbours, report, requirements
-from loop_engine.sources.source import Ending, Proposal, Scene, Source, has_arrived, new_repo_need
+from loop_engine.sources.genesis.settings import SETTINGS
+from loop_engine.sources.proposals import BACKLOG
+from loop_engine.sources.source import Ending, Proposal, Scene, Source, has_arrived
 
 _GOAL = """Choose one small project that follows from the owner's repos, which are described below, and build a first
 working version of it in this folder. It becomes a new private repo.
@@ -69,7 +72,7 @@ def _task(scene: Scene, repo: Repo, context: str) -> Task:
         source="genesis",
         repo=repo,
         title="Start the project",
-        goal=_GOAL.format(naming=naming.rule(repo), backlog=requirements.BACKLOG, least=least, most=most),
+        goal=_GOAL.format(naming=naming.rule(repo), backlog=BACKLOG, least=least, most=most),
         context=context,
         base=None,
         lands="new-repo",
@@ -91,7 +94,7 @@ def _registering(
 def _found_filled(scene: Scene, repo: Repo) -> Iterator[effects.Inward]:
     yield effects.Note(Event("created", repo.key))
     yield from _registering(scene.job.name, repo, scene.now)
-    yield effects.Clear(new_repo_need(scene.job.name))
+    yield effects.Clear(Key.NEW_REPO.of(scene.job.name))
 
 
 def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
@@ -101,4 +104,4 @@ def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
         yield effects.OweSlot(ending.job)
 
 
-SOURCE = Source(plan, requirements.unmet, finish, homes=naming.homes, boilerplate=boilerplate.on_top)
+SOURCE = Source(plan, requirements.unmet, finish, homes=naming.homes, boilerplate=boilerplate.on_top, settings=SETTINGS)

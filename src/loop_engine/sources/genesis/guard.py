@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
@@ -11,11 +10,8 @@ from loop_engine.model.scope import why_closed_to
 from loop_engine.model.state import Seen
 from loop_engine.model.times import parse_time
 from loop_engine.sources.source import Scene
-from loop_engine.store.files import REGISTRY, SETTINGS
-from loop_engine.store.loading import inspect
 from loop_engine.store.records import records_between
 
-GUARD_DAYS = 21
 CREATED_BY = "genesis-loop"
 _LAST_REPO = "last-repo"
 
@@ -33,13 +29,10 @@ def mark(job: str, repo: Repo, now: datetime) -> effects.Mark:
 
 
 def verdict(scene: Scene) -> Verdict:
-    # The typed model has neither version 2's setting nor `created_by`.
-    written = {name: document.value for name, document in inspect(scene.files).documents.items()}
-    inherited = written[SETTINGS].get("genesis", {}).get("duplicate_guard_days", GUARD_DAYS)
-    days = scene.job.options.get("guard_days", inherited)
+    days = scene.job.options.get("guard_days", scene.control.settings.genesis.duplicate_guard_days)
     span = timedelta(days=min(days, 3650))
     since = scene.now - span
-    births = (*_in_state(scene), *_in_records(scene, since), *_in_registry(scene, written[REGISTRY], since))
+    births = (*_in_state(scene), *_in_records(scene, since), *_in_registry(scene, since))
     made, name = max(births, default=(since, ""))
     # In whole days: a retry a week late must not cost the next slot for the sake of some minutes.
     if made.date() <= since.date():
@@ -63,11 +56,11 @@ def _in_records(scene: Scene, since: datetime) -> Iterator[Birth]:
             yield record.started, "version 2's last repo"
 
 
-def _in_registry(scene: Scene, written: Any, since: datetime) -> Iterator[Birth]:
+def _in_registry(scene: Scene, since: datetime) -> Iterator[Birth]:
     """A repo is as old as its first commit, which a move to another owner does not change."""
     registry = scene.control.registry
-    for entry, repo in zip(written["repos"], registry.repos, strict=True):
-        if entry.get("created_by", "").strip().lower() != CREATED_BY or why_closed_to(scene.job, repo, registry):
+    for repo in registry.repos:
+        if repo.created_by != CREATED_BY or why_closed_to(scene.job, repo, registry):
             continue
         with scene.visit(repo) as target:
             if target and (target.facts.committed or scene.now) > since:

@@ -10,7 +10,7 @@ from loop_engine.model.diff import Diff
 from loop_engine.model.markdown import fenced, inert
 from loop_engine.model.result import Result
 from loop_engine.sources.genesis import naming
-from loop_engine.sources.genesis.requirements import BACKLOG
+from loop_engine.sources.proposals import BACKLOG
 
 MOST_FILES_LISTED = 40
 _ON_GITHUB = """If the engine's token or App is limited to chosen repos, add {name} to them,

@@ -11,8 +11,8 @@ from loop_engine.model.diff import Diff
 from loop_engine.model.reason import Reason
 from loop_engine.model.task import Task
 from loop_engine.sources.genesis import boilerplate, naming
+from loop_engine.sources.proposals import BACKLOG
 
-BACKLOG = "docs/IMPROVEMENTS.md"
 BACKLOG_ITEMS = (5, 10)
 MOST_STEMS_TOLD = 1000  # a command's length has a limit
 

@@ -16,10 +16,10 @@ from loop_engine.model.result import Result
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.model.wishes import Wishes
 from loop_engine.sources.goal import closing, course, marks
+from loop_engine.sources.goal.settings import FOLDER, SETTINGS
 from loop_engine.sources.proposals import is_allowed
 from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
 
-FOLDER = "docs/missions"
 LONGEST_GOAL = 20_000
 _UNDER_WAY = "The mission {} is under way there. Leave out --goal to go on with it, or end it with --close."
 
@@ -128,4 +128,4 @@ def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
         yield closing.announcement(task, result.frame, ending.url)
 
 
-SOURCE = Source(plan, check, finish, refusal=refusal)
+SOURCE = Source(plan, check, finish, refusal=refusal, settings=SETTINGS)

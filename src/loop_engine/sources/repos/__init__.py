@@ -5,17 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from loop_engine.model import effects
-from loop_engine.model.config import Repo
+from loop_engine.model.config import Job, Repo
 from loop_engine.model.diff import Diff
 from loop_engine.model.effects import Effect
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
 from loop_engine.model.scope import candidates
+from loop_engine.model.skill import OWN_FOLDER
 from loop_engine.model.state import Seen, Skipped
 from loop_engine.model.task import Task
 from loop_engine.sources.proposals import as_backlog_items
 from loop_engine.sources.repos import memory, reports, review, tasks
 from loop_engine.sources.repos.brief import Brief
+from loop_engine.sources.repos.settings import SETTINGS
 from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
 
 _TURNED_DOWN = "closed-by-owner"
@@ -131,4 +133,9 @@ def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
         yield effects.MoveCursor(ending.job, *brief.cursor)
 
 
-SOURCE = Source(plan, check=check, finish=finish, sequel=sequel)
+def spares_control_repo(job: Job) -> bool:
+    """Unless the job only drafts skills, which the gate always holds."""
+    return job.allow_paths != (f"/{OWN_FOLDER}/",)
+
+
+SOURCE = Source(plan, check, finish, sequel, spares_control_repo=spares_control_repo, settings=SETTINGS)

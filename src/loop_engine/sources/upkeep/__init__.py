@@ -10,6 +10,7 @@ from loop_engine.model.scope import candidates
 from loop_engine.model.task import Task
 from loop_engine.sources.source import Ending, Proposal, Scene, Source
 from loop_engine.sources.upkeep import adoption, default_branch, first_workflow, fixes, inherited
+from loop_engine.sources.upkeep.settings import SETTINGS
 from loop_engine.sources.upkeep.visit import Visit
 
 STEPS = (adoption.adopt_bumps, inherited.adopt_old_pulls, default_branch.mend, fixes.fix_changes, first_workflow.add)
@@ -37,4 +38,4 @@ def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
         yield effects.CountFixes(task.change, task.memo["fixes"] + 1)
 
 
-SOURCE = Source(plan, finish=finish)
+SOURCE = Source(plan, finish=finish, settings=SETTINGS)

@@ -32,7 +32,7 @@ class Visit:
     def is_a_vault(self) -> bool:
         """One that belongs to a vault job alone. It holds notes, and no code to look after."""
         control, repo = self.scene.control, self.target.repo
-        lists = (job.repos for job in control.schedule.loops if job.source == "vault" and isinstance(job.repos, tuple))
+        lists = (job.repos for job in control.schedule.loops if job.traits.keeps_notes and isinstance(job.repos, tuple))
         return repo.role == "cloud-owned" and any(repo in map(control.registry.find, names) for names in lists)
 
     def wants(self, task: Task) -> bool:

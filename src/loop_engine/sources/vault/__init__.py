@@ -16,6 +16,7 @@ from loop_engine.sources.source import Ending, Proposal, Scene, Source
 from loop_engine.sources.vault import filing, review, rules
 from loop_engine.sources.vault.layout import Layout
 from loop_engine.sources.vault.scan import Scan
+from loop_engine.sources.vault.settings import SETTINGS
 from loop_engine.sources.vault.visit import Visit
 
 
@@ -58,4 +59,4 @@ def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
         yield review.comment(task.repo, change, review.account(memo["before"], after, files))
 
 
-SOURCE = Source(plan, check, finish)
+SOURCE = Source(plan, check, finish, settings=SETTINGS)

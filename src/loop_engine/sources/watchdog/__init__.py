@@ -8,7 +8,8 @@ from loop_engine.model import effects
 from loop_engine.model.state import Seen
 from loop_engine.sources.source import Proposal, Scene, Source
 from loop_engine.sources.watchdog import slots, warnings
-from loop_engine.sources.watchdog.stopped import HALTED, LOOKED
+from loop_engine.sources.watchdog.settings import SETTINGS
+from loop_engine.sources.watchdog.stopped import HALTED, LOOKED, while_stopped
 
 
 def plan(scene: Scene) -> Proposal:
@@ -29,4 +30,4 @@ def plan(scene: Scene) -> Proposal:
     return proposal
 
 
-SOURCE = Source(plan)
+SOURCE = Source(plan, while_stopped=while_stopped, settings=SETTINGS)

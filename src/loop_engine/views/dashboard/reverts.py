@@ -32,7 +32,7 @@ def reverts(schedule: Schedule, oldest_first: Sequence[Record]) -> Reverts:
 
 def _opened_reverts(schedule: Schedule, records: Sequence[Record]) -> set[str | None]:
     """No record names a revert as such. But upkeep opens only two kinds of change without giving an agent a task."""
-    upkeep = {job.name for job in schedule.loops if job.source == "upkeep"}
+    upkeep = {job.name for job in schedule.loops if job.traits.mends_changes}
     worked = {task.id for record in records for task in record.tasks}
     return {
         event.task

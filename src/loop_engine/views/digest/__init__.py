@@ -158,7 +158,7 @@ def spent_in(records: list[Record]) -> Spent:
 def _next_repos(control: Control) -> list[str]:
     order, registry = control.registry.rotation_order, control.registry
     job = next(
-        (job for job in control.schedule.loops if job.source == "backlog" and job.repos in (None, "rotation")), None
+        (job for job in control.schedule.loops if job.traits.works_backlog and job.repos in (None, "rotation")), None
     )
     cursor = control.state.rotation_cursor % max(len(order), 1)
     turns = (repo for repo in (*order[cursor:], *order[:cursor]) if not (job and why_closed_to(job, repo, registry)))

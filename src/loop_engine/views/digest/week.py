@@ -59,4 +59,4 @@ def week_named(control: Control, name: str, now: datetime) -> Week:
 
 def _digest_job(control: Control) -> Job | None:
     jobs = control.schedule.loops
-    return next((job for job in jobs if job.source == "digest" or job.prompt == "prompts/weekly-summary.md"), None)
+    return next((job for job in jobs if job.traits.writes_digest or job.prompt == "prompts/weekly-summary.md"), None)

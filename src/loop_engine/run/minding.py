@@ -6,8 +6,8 @@ from loop_engine.forge.protocol import ForgeError
 from loop_engine.model import effects
 from loop_engine.model.config import Job
 from loop_engine.model.effects import Effect
+from loop_engine.run.leftovers import leftovers
 from loop_engine.sources.source import Scene
-from loop_engine.sources.watchdog.leftovers import leftovers
 from loop_engine.views.watchdog import KEY, LONG_GAP, gap
 
 SLOTS_IF_NOT_STARTED = 2
