@@ -7,6 +7,7 @@ entry in SCENES, and a command that no test can run has one in NOT_RUN.
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -18,7 +19,7 @@ import pytest
 from loop_engine.model import checklist
 from loop_engine.model.skill import parse_skill
 from loop_engine.store.schema import load_schema
-from rig.fleet import ACME, GOOD_EDIT, Repo, write_files
+from rig.fleet import ACME, BACKLOG, GOOD_EDIT, Repo, write_files
 from rig.manual import LOOPS, PAGES, ROOT, Page, flags_of, public_commands, unknown_words
 from rig.missions import add_mission
 from rig.tools import require
@@ -47,8 +48,14 @@ def commands_in(block):
 
 
 def script_of(page):
-    lines = (line for block in page.blocks("sh") for line in block.text.replace("\\\n", " ").splitlines())
-    return "\n".join(line for line in lines if not line.strip().startswith(tuple(NOT_RUN)))
+    """It also saves each block that names its file."""
+    lines = []
+    for block in page.blocks() if page.blocks("sh") else ():
+        if block.file:
+            lines.append(f"printf %s {shlex.quote(block.text)} > {block.file}")
+        elif block.language == "sh":
+            lines += (line for line in commands_in(block) if not line.startswith(tuple(NOT_RUN)))
+    return "\n".join(lines)
 
 
 def test_every_block_is_of_a_kind_that_is_checked():
@@ -74,13 +81,21 @@ def a_control_repo_on_github(fleet):
     fleet.loops("init", "--control-repo", "octo/control")
 
 
+def a_repo_of_notes(fleet):
+    Repo.create(fleet.root / "home/notes", {BACKLOG: "- [ ] Sort the list\n", "list.txt": "b\na\n"}, bare=False)
+    del fleet.env["LOOPS_GITHUB_TOKEN"]
+
+
 SCENES = {
     "docs/alerts.md": a_control_repo_on_github,
+    "docs/laptop.md": a_repo_of_notes,
     "docs/missions.md": add_mission,
     "docs/moving-in.md": an_old_control_repo,
-    "docs/skills-install.md": lambda fleet: (fleet.root / "home/shop").mkdir(),
+    "docs/skills.md": lambda fleet: (fleet.root / "home/shop").mkdir(),
     "docs/status.md": a_run_of_upkeep,
 }
+# Where a page promises more than an exit status of 0.
+PRINTS = {"README.md": "demo/units: merged", "docs/laptop.md": "+- [x] Sort the list"}
 
 
 @pytest.fixture
@@ -109,6 +124,7 @@ def test_a_pages_commands_run(page, reader):
     argv = ["bash", "-euxo", "pipefail", "-c", script_of(page)]
     done = subprocess.run(argv, cwd=reader.folder, env=reader.env, input="", capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert PRINTS.get(str(page), "") in done.stdout
 
 
 def mentions_of_loops(text):
@@ -181,6 +197,11 @@ def test_the_page_of_commands_has_every_command_and_flag():
         assert name == "loops" or listed <= set(flags_of(command)), name
 
 
+def test_the_reference_of_keys_is_what_the_schemas_give():
+    script = runpy.run_path(ROOT / "scripts/reference.py")
+    assert script["PAGE"].read_text() == script["page"](), "Run .venv/bin/python scripts/reference.py"
+
+
 def leads_somewhere(link, folder):
     path, _, anchor = unquote(link).partition("#")
     target = (folder / path).resolve()
@@ -241,7 +262,7 @@ def unknown_keys(value, schema, root):
     if not isinstance(value, dict):
         return []
     known = dict(schema.get("properties", {}))
-    for rule in schema.get("allOf", ()):
+    for rule in (rule for part in schema.get("allOf", ()) for rule in part.get("allOf", ())):
         if rule["if"]["properties"] == {"source": {"const": value.get("source")}}:
             known |= rule["then"]["properties"]
     inner = {key: known.get(key, schema.get("additionalProperties")) for key in value}

@@ -19,15 +19,16 @@ class Block:
     page: "Page"
     line: int
     language: str
+    file: str  # where the reader is to save it, as in "```json schedule.json"
     text: str
 
     def __str__(self):
         return f"{self.page}:{self.line}"
 
 
-def _language(token):
-    """An indented block cannot name one, and is taken for commands."""
-    return token.info.partition(" ")[0] if token.type == "fence" else "sh"
+def _label(token):
+    """An indented block cannot name its language, and is taken for commands."""
+    return token.info.partition(" ")[::2] if token.type == "fence" else ("sh", "")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Page:
 
     def blocks(self, *languages):
         code = (token for token in self._tokens if token.type in ("fence", "code_block"))
-        found = (Block(self, token.map[0] + 1, _language(token), token.content) for token in code)
+        found = (Block(self, token.map[0] + 1, *_label(token), token.content) for token in code)
         return [block for block in found if block.language in languages or not languages]
 
     @property

@@ -22,7 +22,7 @@ CHECKOUT, HOME = Path("/sandbox/repo"), Path("/sandbox/home")
 
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _NEVER_WHOLE = tuple(map(Path, ("/tmp", "/run", "/var/run", "/var/tmp", "/proc", "/dev", "/sys")))
-_INSTALL_HINT = "Install bubblewrap (`apt install bubblewrap`); docs/sandbox.md covers Ubuntu 24.04 and later"
+_INSTALL_HINT = "Install bubblewrap (`apt install bubblewrap`); docs/security.md covers Ubuntu 24.04 and later"
 
 
 @dataclass(frozen=True)

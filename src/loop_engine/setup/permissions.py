@@ -16,7 +16,7 @@ _USUAL = {
 
 def owners_of_new_repos(control: Control) -> set[str]:
     """The accounts on GitHub under which a job creates repos."""
-    settings = (job.options for job in control.schedule.loops if job.enabled and job.source == "genesis")
+    settings = (job.options for job in control.schedule.loops if job.enabled and job.traits.makes_repos)
     return {each["owner"].lower() for each in settings if "owner" in each and "folder" not in each}
 
 
