@@ -1,14 +1,12 @@
-"""A simulated year of the shipped schedule under an unreliable cron: year.py [--days N] [--seeds N...]
+"""A simulated year of the shipped schedule under an unreliable cron.
 
 Claims, slots, recovery, the watchdog, records and alerts are the engine's own code. Git, GitHub, the clock and the
 agents are replaced: the registry is empty, and a run simply lasts a while. A slot counts as reported if it shows in a
 cause whose alarm has reached the stand-in for a phone.
 """
 
-import argparse
 import heapq
 import itertools
-import logging
 import random
 import shutil
 import tempfile
@@ -24,6 +22,7 @@ from unittest.mock import patch
 
 import msgspec
 
+from benchmarks.measuring import Table, met
 from loop_engine.model.alerts import Alerts, Message
 from loop_engine.model.config import Job
 from loop_engine.model.record import Record
@@ -233,22 +232,14 @@ def _count(tally: Counter[str], finishes: int, is_told: bool) -> None:
     tally["reported" if is_told else "unreported"] += not finishes
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=int, default=365)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1])
-    arguments = parser.parse_args()
-    logging.disable()
-    print("| Seed | Scheduler | Slots | Finished | Twice | Reported | Unreported | Lost once | Alarms |")
-    print("|--:|---|--:|--:|--:|--:|--:|--:|--:|")
-    for seed in arguments.seeds:
-        for name, tally in zip(("the engine", "plain cron"), simulate(arguments.days, seed), strict=True):
-            rest = " | ".join(str(tally[key]) for key in ("twice", "reported", "unreported", "lost", "alarms"))
-            print(
-                f"| {seed} | {name} | {tally['slots']} | {tally['finished'] / tally['slots']:.2%} | {rest} |",
-                flush=True,
-            )
-
-
-if __name__ == "__main__":
-    main()
+def measure(days: int = 365, seeds: tuple[int, ...] = (1, 2, 3)) -> Table:
+    table: Table = [
+        ("Seed", "Scheduler", "Slots", "Finished", "Twice", "Reported", "Unreported", "Lost once", "Alarms", "Met")
+    ]
+    for seed in seeds:
+        for name, tally in zip(("the engine", "plain cron"), simulate(days, seed), strict=True):
+            share = tally["finished"] / tally["slots"]
+            rest = (str(tally[key]) for key in ("twice", "reported", "unreported", "lost", "alarms"))
+            is_met = share >= 0.99 and not (tally["twice"] or tally["unreported"])
+            table.append((str(seed), name, str(tally["slots"]), f"{share:.2%}", *rest, met(is_met)))
+    return table
