@@ -17,6 +17,7 @@ from loop_engine.model.config import Calendar, Job, Schedule
 from loop_engine.model.slots import DAY, slots_between, to_utc
 from loop_engine.store.files import DiskFiles
 from loop_engine.store.loading import load
+from rig.zones import pinned_zones  # noqa: F401 (a fixture)
 
 BERLIN = "Europe/Berlin"
 ZONES = [
@@ -28,16 +29,6 @@ PORTABLE = re.compile(
     r"FREQ=(DAILY|WEEKLY)(;UNTIL=\w+Z)?(;BYDAY=[A-Z,]+)?"
     r"|FREQ=MONTHLY;BYMONTHDAY=(1?\d|2[0-8])|FREQ=YEARLY(;INTERVAL=4)?;BYMONTHDAY=\d+;BYMONTH=\d+"
 )
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _slots_use_the_pinned_zones():
-    search_path = zoneinfo.TZPATH
-    zoneinfo.reset_tzpath([])
-    zoneinfo.ZoneInfo.clear_cache()
-    yield
-    zoneinfo.reset_tzpath(search_path)
-    zoneinfo.ZoneInfo.clear_cache()
 
 
 def render(*jobs, repo="Acme/loops"):
@@ -172,7 +163,6 @@ def test_the_compact_form_is_exact_across_clock_changes(zone):
         "FREQ=WEEKLY;BYHOUR=2,3;COUNT=31",
         "FREQ=MONTHLY;BYDAY=-1SU",
         "FREQ=MONTHLY;BYDAY=SU;BYHOUR=2,9;BYSETPOS=1,-2",
-        "RRULE:FREQ=MONTHLY\nEXDATE:20260504T023000",
     ],
 )
 def test_a_calendar_rule_equals_its_slots(rule):
@@ -212,7 +202,7 @@ def test_the_system_zone_database_plays_no_part(tmp_path):
         zoneinfo.ZoneInfo.clear_cache()
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(max_examples=settings.default.max_examples * 3 // 10)
 @given(
     crons(st.sampled_from(["0", "30", "15,45"]), st.sampled_from(["0", "1", "2", "2,3", "23"])),
     st.sampled_from(ZONES),

@@ -7,7 +7,8 @@ from cron_strategies import crons
 from loop_engine.generate.crons import github_cron
 from loop_engine.model.config import Calendar, Job
 from loop_engine.model.cron import Cron
-from loop_engine.model.slots import DAY, calendar_times
+from loop_engine.model.recurrence import calendar_times
+from loop_engine.model.slots import DAY
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,6 @@ def test_a_job_without_slots_has_no_line():
         ("FREQ=YEARLY", "45 7 14 10 *"),
         ("FREQ=YEARLY;BYMONTH=3,4", "45 7 14 3,4 *"),
         ("FREQ=YEARLY;BYYEARDAY=100", "45 7 * * *"),
-        ("RRULE:FREQ=WEEKLY\nEXDATE:20261021T074500", "45 7 * * *"),
     ],
 )
 def test_covers_a_calendar_rule_whatever_the_schedule_says(rule, line):

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from itertools import pairwise
 
-from loop_engine.generate.rules import WEEKDAYS, join, rule_parts
+from loop_engine.generate.rules import WEEKDAYS, join
 from loop_engine.model.config import Calendar, Job
 from loop_engine.model.cron import Cron
-from loop_engine.model.slots import DAY, calendar_times, has_slots
+from loop_engine.model.recurrence import rule_parts
+from loop_engine.model.slots import has_slots
 
 _SHORTEST_INTERVAL = 5
 _DAY_PARTS = {"BYDAY", "BYMONTHDAY", "BYYEARDAY", "BYWEEKNO", "BYEASTER"}
@@ -67,9 +68,6 @@ def _thinned(cron: Cron) -> str:
 def _covering(calendar: Calendar) -> str:
     """A cron that fires at every occurrence of the rule."""
     start, parts = datetime.fromisoformat(calendar.dtstart), rule_parts(calendar)
-    if parts is None:
-        walls = [start, *calendar_times(calendar, start.date(), start.date() + 3000 * DAY)]
-        return f"{_field(wall.minute for wall in walls)} {_field(wall.hour for wall in walls)} * * *"
     if not _DAY_PARTS & parts.keys():
         parts = _implied_by_start(parts["FREQ"], start) | parts
     if parts["FREQ"] == "DAILY" and int(parts.get("INTERVAL", 1)) % 7 == 0:

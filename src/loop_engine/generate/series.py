@@ -7,17 +7,16 @@ from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
 from dateutil.parser import parse
-from dateutil.rrule import rrulestr
 
 from loop_engine.generate.patterns import Pattern, compact_patterns, portable_patterns
-from loop_engine.generate.rules import join, rule_parts
+from loop_engine.generate.rules import join
 from loop_engine.generate.zones import clock_changes, pinned_zone
 from loop_engine.model.config import Calendar, Job
 from loop_engine.model.cron import Cron
-from loop_engine.model.slots import DAY, MINUTE, SECOND, calendar_times, to_utc
+from loop_engine.model.recurrence import calendar_times, picks_among_times, rule_parts, rule_text
+from loop_engine.model.slots import DAY, MINUTE, SECOND, to_utc
 
 HORIZON_YEARS = 10
-_TIME_PARTS = {"BYHOUR", "BYMINUTE", "BYSECOND"}
 
 
 @dataclass(frozen=True)
@@ -111,11 +110,10 @@ def _from_rule(calendar: Calendar, window: _Window) -> list[Series]:
         if wall.date() >= window.days[0]:
             by_time[wall.time()].append(wall.date())
     parts = rule_parts(calendar)
-    if parts is None or ("BYSETPOS" in parts and any("," in parts.get(key, "") for key in _TIME_PARTS)):
-        # These cannot be split by time of day, so each occurrence is listed.
+    if picks_among_times(parts):
         return [_single(w) for w in walls if w.date() >= window.days[0] and w not in window.skipped] + moved
-    rule = ";".join(f"{key}={value}" for key, value in parts.items() if key not in {*_TIME_PARTS, "COUNT", "UNTIL"})
-    last = _last_wall(calendar, parts)
+    rule = rule_text(parts, "BYHOUR", "BYMINUTE", "BYSECOND", "COUNT", "UNTIL")
+    last = _last_wall(calendar, parts, window)
     return [
         Series(f"{at:%H%M%S}", series.start, rule, last and _until(last, window), series.exceptions)
         for at, days in sorted(by_time.items())
@@ -123,10 +121,10 @@ def _from_rule(calendar: Calendar, window: _Window) -> list[Series]:
     ] + moved
 
 
-def _last_wall(calendar: Calendar, parts: dict[str, str]) -> datetime | None:
+def _last_wall(calendar: Calendar, parts: dict[str, str], window: _Window) -> datetime | None:
     """Where the rule ends. COUNT is not passed on, since a series may start later than the rule does."""
     if "COUNT" in parts:
-        rule = rrulestr(calendar.rrule.upper(), dtstart=datetime.fromisoformat(calendar.dtstart), ignoretz=True)
-        return max(rule, default=None)
+        walls = calendar_times(calendar, date.min, window.days[-1])
+        return walls[-1] if len(walls) == int(parts["COUNT"]) else None  # one beyond the horizon is not looked for
     last = parse(parts["UNTIL"], ignoretz=True) if "UNTIL" in parts else None
     return last if last and last.year < date.max.year else None

@@ -3,16 +3,20 @@
 import graphlib
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from loop_engine.model.paths import why_no_glob
 from loop_engine.model.task import Edit, line_fingerprint, text_lines
 
-_ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s*(?P<box>\[\s*(?P<mark>[xX✓✔~-]?)\s*\])(?!\()\s*(?P<text>\S.*)")
+MAX_BYTES, MAX_ITEMS = 2 * 2**20, 5000
+
+_ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s*(?P<box>\[\s*+(?P<mark>[xX✓✔~-]?)\s*\])(?!\()\s*(?P<text>\S.*)")
 _FENCE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(?P<fence>`{3,}(?=[^`]*$)|~{3,})")
 _NEW_BLOCK = re.compile(r"\s*([-*+>#|=_]|\d+[.)]|```|~~~|<!--)")
 _LABEL = re.compile(r"(?:\*\*|__)(?P<bold>[\w.-]+):?(?:\*\*|__)\s*[:.\u2013\u2014-]?\s+|(?P<plain>[A-Z]+-?\d+):\s+")
-_OPTION = re.compile(r"\s*\((needs|paths|agent):((?:[^()]|\([^()]*\))*)\)", re.IGNORECASE)
+_OPTION = re.compile(r"(?<!\s)\s*+\((needs|paths|agent):((?:[^()]|\([^()]*\))*)\)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,28 @@ def parse(content: bytes) -> list[Item]:
     exact = text_lines(content)[0]
     lines = [_readable(line) for line in exact]
     starts = [index for index in _outside_code(lines) if _ITEM.match(lines[index])]
+    # Unless the whole list is written that way.
+    examples = set(_indented_code(lines)) if any(_indent(lines[start]) < 4 for start in starts) else set()
+    occurrences = list(_occurrences(exact))
     items: list[Item] = []
     end = 0
     for index in starts:
-        if index >= end and not _is_indented_code(lines, index, starts):
+        if index >= end and index not in examples:
             end = _end_of_item(lines, index)
-            same = sum(line.lstrip("\ufeff").strip() == exact[index].lstrip("\ufeff").strip() for line in exact[:index])
-            items.append(_item(lines[index:end], index + 1, exact[index], same))
+            items.append(_item(lines[index:end], index + 1, exact[index], occurrences[index]))
     return items
+
+
+def why_unusable(content: bytes, path: str) -> str | None:
+    """Why no item of the list may be started."""
+    if len(content) > MAX_BYTES:
+        return f"{path} is larger than {MAX_BYTES // 2**20} MB. Move what is done to another file."
+    if len(items := parse(content)) > MAX_ITEMS:
+        return f"{path} has more than {MAX_ITEMS:,} items. Move what is done to another file."
+    for item in items:
+        if not item.done and (why := next(filter(None, map(why_no_glob, item.paths or ())), None)):
+            return f"In {path}, line {item.line}, one of the paths is no glob: {why}. Correct it."
+    return None
 
 
 def fault(items: Sequence[Item], path: str) -> str | None:
@@ -93,24 +111,35 @@ def _outside_code(lines: list[str]) -> Iterator[int]:
             closing = re.compile(rf"^\s*{opening['fence']}+$")
         else:
             yield index
-            if re.search(r"<!--(?!.*-->)", re.sub(r"`[^`]*`", "", line)):
+            _, opened, rest = re.sub(r"`[^`]*`", "", line).rpartition("<!--")
+            if opened and "-->" not in rest:
                 closing = re.compile("-->")
 
 
-def _is_indented_code(lines: list[str], index: int, starts: list[int]) -> bool:
-    """An example set off by four spaces, unless the whole list is written that way."""
-    if _indent(lines[index]) < 4 or all(_indent(lines[start]) >= 4 for start in starts):
-        return False
-    above = next((line for line in reversed(lines[:index]) if line and _indent(line) < 4), "")
-    return not re.match(r"\s*([-*+]|\d+[.)])\s", above)
+def _indented_code(lines: list[str]) -> Iterator[int]:
+    """The lines that are set off by four spaces, and under no list item."""
+    in_a_list = False
+    for index, line in enumerate(lines):
+        if line and _indent(line) < 4:
+            in_a_list = bool(re.match(r"\s*([-*+]|\d+[.)])\s", line))
+        elif not in_a_list:
+            yield index
+
+
+def _occurrences(lines: list[str]) -> Iterator[int]:
+    """For each line, how many like it come before."""
+    seen = Counter[str]()
+    for fingerprint in map(line_fingerprint, lines):
+        yield seen[fingerprint]
+        seen[fingerprint] += 1
 
 
 def _end_of_item(lines: list[str], start: int) -> int:
-    end = start + 1
+    end, inside = start + 1, _indent(lines[start]) + 2
     for index in range(start + 1, len(lines)):
         line = lines[index]
         wrapped = index == end and not _NEW_BLOCK.match(line) and not _ITEM.match(line)
-        if line and not (wrapped or _indent(line) >= _indent(lines[start]) + 2):
+        if line and not (wrapped or _indent(line) >= inside):
             break
         end = index + 1 if line else end
     return end

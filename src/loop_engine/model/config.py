@@ -191,6 +191,15 @@ class Registry:
         matches = self.named(name)
         return matches[0] if len(matches) == 1 else None
 
+    @cached_property
+    def _listed(self) -> dict[tuple[str, ...], frozenset[str]]:
+        return {}
+
+    def is_among(self, repo: Repo, names: tuple[str, ...]) -> bool:
+        if names not in self._listed:
+            self._listed[names] = frozenset(found.key for found in map(self.find, names) if found)
+        return repo.key in self._listed[names]
+
     @property
     def rotation_order(self) -> tuple[Repo, ...]:
         if self.rotation is None:

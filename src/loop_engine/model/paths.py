@@ -1,5 +1,6 @@
 """Path rules. A glob means what it would in a .gitignore file at the repo's root."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -8,11 +9,24 @@ from pathspec import PathSpec
 
 from loop_engine.model.config import Globs
 
+MOST_STARS = 4  # each one more multiplies the time that a match can take
+
 
 @cache
 def compiled(globs: Globs) -> PathSpec[Any]:
     # A leading ./ is a natural thing to type, and would match nothing.
     return PathSpec.from_lines("gitignore", [glob[1:] if glob.startswith("./") else glob for glob in globs])
+
+
+def why_no_glob(text: str) -> str | None:
+    names = text.split("/")
+    if max(names.count("**"), *(name.count("*") for name in names)) > MOST_STARS:
+        return f"it has more than {MOST_STARS} * in one name, or more than {MOST_STARS} **"
+    try:
+        compiled((text,))
+    except (ValueError, re.error):
+        return "a .gitignore could not hold it"
+    return None
 
 
 def inside(paths: Iterable[str], globs: Globs) -> list[str]:

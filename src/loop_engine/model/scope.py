@@ -21,7 +21,7 @@ def why_only_reviewed(job: Job, repo: Repo, registry: Registry) -> str | None:
 
 
 def _lists(job: Job, repo: Repo, registry: Registry) -> bool:
-    return isinstance(job.repos, tuple) and any(registry.find(name) == repo for name in job.repos)
+    return isinstance(job.repos, tuple) and registry.is_among(repo, job.repos)
 
 
 def _why_no_work(job: Job, repo: Repo, registry: Registry) -> str | None:

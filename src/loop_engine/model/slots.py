@@ -1,11 +1,12 @@
 """When a job should run. A slot is one scheduled moment, in UTC."""
 
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from loop_engine.model.config import Calendar, Job
+from loop_engine.model.config import Job
 from loop_engine.model.cron import Cron
+from loop_engine.model.recurrence import calendar_times
 from loop_engine.model.state import JobState
 
 DAY, MINUTE, SECOND = timedelta(days=1), timedelta(minutes=1), timedelta(seconds=1)
@@ -17,13 +18,6 @@ def to_utc(wall: datetime, zone: ZoneInfo) -> datetime:
     while (moment := wall.replace(tzinfo=zone).astimezone(UTC)).astimezone(zone).replace(tzinfo=None) != wall:
         wall += MINUTE
     return moment
-
-
-def calendar_times(calendar: Calendar, first: date, last: date) -> list[datetime]:
-    from dateutil.rrule import rrulestr  # few schedules need it
-
-    rule = rrulestr(calendar.rrule.upper(), dtstart=datetime.fromisoformat(calendar.dtstart), ignoretz=True)
-    return list(rule.between(datetime.combine(first, time.min), datetime.combine(last, time.max), inc=True))
 
 
 def has_slots(job: Job) -> bool:

@@ -1,5 +1,6 @@
 """`loops validate`: the errors that stop every run, and what is wrong with single jobs, repos and records."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -9,9 +10,10 @@ from loop_engine.model.control import Control
 from loop_engine.model.cron import Cron
 from loop_engine.model.scope import candidates, why_closed_to
 from loop_engine.model.slots import has_slots, resumes_at
+from loop_engine.model.task import text_lines
 from loop_engine.run.preflight import obstacles
 from loop_engine.store.document import Document
-from loop_engine.store.files import REGISTRY, SCHEDULE, STATE, DiskFiles
+from loop_engine.store.files import REGISTRY, SCHEDULE, STATE, DiskFiles, Files
 from loop_engine.store.loading import inspect
 from loop_engine.store.problem import Problem
 from loop_engine.store.records import record_problems
@@ -23,6 +25,7 @@ def validate(folder: Path, now: datetime) -> list[Problem]:
     problems, known_jobs, documents = list(inspection.problems), None, inspection.documents
     if control := inspection.control:
         problems += _jobs(control, documents[SCHEDULE], now)
+        problems += _prompts(control, files)
         problems += _repos(control, documents[REGISTRY], folder)
         problems += _state(control, documents[STATE], now)
         known_jobs = {job.name for job in control.schedule.loops} | set(control.state.loops)
@@ -63,6 +66,15 @@ def _left_open(job: Job, control: Control) -> list[Repo]:
     guards = isinstance(job.repos, tuple) and (job.traits.keeps_notes or "figures" in job.options)
     listed = candidates(job, control.registry) if guards else ()
     return [repo for repo in listed if (repo.role, repo.worked_by) == ("rotation", ORDINARY_LANE)]
+
+
+def _prompts(control: Control, files: Files) -> Iterator[Problem]:
+    for path in dict.fromkeys(job.prompt for job in control.schedule.loops if job.prompt):
+        for number, line in enumerate(text_lines(files.read(path) or b"")[0], 1):
+            if re.search("[\0\udc80-\udcff]", line):
+                message = "This is not UTF-8 text, so the agent is not told what you wrote."
+                yield Problem(path, "$", message, "Save the file as UTF-8.", "warning", number)
+                break
 
 
 def _repos(control: Control, document: Document, folder: Path) -> Iterator[Problem]:

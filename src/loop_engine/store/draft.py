@@ -5,11 +5,13 @@ from typing import Any
 
 import msgspec
 
+from loop_engine.errors import LoopError
 from loop_engine.git import Entry
 from loop_engine.model.state import State
 from loop_engine.store.document import render
 from loop_engine.store.files import STATE, CommitFiles
-from loop_engine.store.loading import load_state
+from loop_engine.store.loading import load_state, read_state
+from loop_engine.store.problem import InvalidFilesError
 
 
 class Draft:
@@ -32,14 +34,26 @@ class Draft:
         if "state" in vars(self):
             unedited, written = load_state(self.files)
             if self.state != unedited:
-                self.put(STATE, render(_overlay(written, *map(msgspec.to_builtins, (unedited, self.state)))))
+                edited = _overlay(written, *map(msgspec.to_builtins, (unedited, self.state)))
+                self.put(STATE, _readable(render(edited)))
         if not self.entries and not self.also_parent:
             return None
         return self.files.git.tree_with(self.files.commit, self.entries)
 
 
+def _readable(state: bytes) -> bytes:
+    """A state that could not be read again would stop every job."""
+    try:
+        read_state(state)
+    except InvalidFilesError as error:
+        raise LoopError(f"The state was not written, since it would be invalid: {error.problems[0]}") from None
+    return state
+
+
 def _overlay(written: Any, before: Any, after: Any) -> Any:
     """`written` with only what was edited, so that unknown keys, their order and their spelling stay."""
+    if isinstance(written, list) and isinstance(before, list | tuple) and isinstance(after, list | tuple):
+        return [written[before.index(item)] if item in before else _without_nulls(item) for item in after]
     if not all(isinstance(value, dict) for value in (written, before, after)):
         return _without_nulls(after)
     result = {key: value for key, value in written.items() if key in after or key not in before}

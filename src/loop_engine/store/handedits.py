@@ -103,7 +103,8 @@ def _merged_tree(git: Git, local: str, head: str, now: datetime) -> str:
         if isinstance(value, dict) and "updated_at" in value and value != _value(name, theirs):
             value = value | {"updated_at": iso(now)}
         # The owner's own layout stays wherever the merge adds nothing to it.
-        content = ours if value == _value(name, ours) else render(value) if value is not threeway.ABSENT else None
+        content = None if value is threeway.ABSENT else render(value)
+        content = ours if threeway.same(value, _value(name, ours)) else content
         replaced[name] = None if content is None else git.blob(content)
     if conflicts:
         fix = "Nothing was pushed, and your edits are still in place. Take the remote's value, run this again, "

@@ -12,7 +12,7 @@ from loop_engine.model.state import State
 from loop_engine.store import rules, schema
 from loop_engine.store.document import Document, parse
 from loop_engine.store.files import KILLSWITCH, REGISTRY, SCHEDULE, SCHEMA_OF, SETTINGS, STATE, Files
-from loop_engine.store.problem import InvalidFilesError, Problem
+from loop_engine.store.problem import InvalidFilesError, Problem, first_few
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ def inspect(files: Files) -> Inspection:
     values = {name: each.value for name, each in checked.items()}
     problems = (
         *(problem for each in checked.values() for problem in each.problems),
-        *rules.Rules(documents, values, files).problems(),
+        *first_few(rules.Rules(documents, values, files).problems()),
     )
     if errors_in(problems):
         return Inspection(None, documents, problems)
@@ -80,7 +80,11 @@ def load(files: Files) -> Control:
 
 def load_state(files: Files) -> tuple[State, Any]:
     """The state alone, typed and as written. A run can still be recorded when another file has an error."""
-    checked = _checked(STATE, files.read(STATE))
+    return read_state(files.read(STATE))
+
+
+def read_state(content: bytes | None) -> tuple[State, Any]:
+    checked = _checked(STATE, content)
     if errors := errors_in(checked.problems):
         raise InvalidFilesError(errors)
     return _typed(checked.value, State), checked.document.value

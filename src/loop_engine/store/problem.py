@@ -4,12 +4,15 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from loop_engine.errors import CannotStartError
 
 JsonPath = tuple[str | int, ...]
 Level = Literal["error", "warning"]
+
+MOST_PROBLEMS = 50  # that one check of a file lists
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,14 @@ class InvalidFilesError(CannotStartError):
         super().__init__("\n  ".join(["The control files have errors:", *map(str, self.problems)]))
 
 
+def first_few(problems: Iterable[Problem]) -> list[Problem]:
+    """It stops looking, since a large file that is wrong throughout would take minutes."""
+    found = list(islice(problems, MOST_PROBLEMS + 1))
+    if len(found) > MOST_PROBLEMS:
+        found[-1] = Problem(found[-1].file, "$", "There are more problems.", "Mend these first.", found[-1].level)
+    return found
+
+
 def spell(path: JsonPath) -> str:
     return "$" + "".join(
         f".{step}" if isinstance(step, str) and re.fullmatch(r"[\w$-]+", step) else f"[{show(step)}]" for step in path
@@ -39,5 +50,5 @@ def spell(path: JsonPath) -> str:
 
 
 def show(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False)
+    text = json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
     return text if len(text) <= 80 else f"{text[:77]}..."

@@ -55,7 +55,7 @@ def _read_tolerantly(path: str, content: bytes) -> Record | None:
     except (InvalidFilesError, ValueError, TypeError, AttributeError):
         return None
     # Models wrote the old records. One odd key must not turn a run into a miss.
-    value["status"] = str(value.get("status")).lower().strip(" .")
+    value |= {key: value[key].lower().strip(" .") for key in ("loop", "status") if isinstance(value.get(key), str)}
     try:
         value["ended"] = parse_time(value["ended"])
     except (KeyError, ValueError, AttributeError):
@@ -184,5 +184,5 @@ def _problems(files: Files, path: str, known_jobs: set[str] | None) -> Iterator[
         yield document.problem(("ended",), "The run ends before it starts.", 'Leave it: only "started" is used.')
     if not path.rpartition("/")[2].startswith(f"{started:%Y%m%dT%H%M%SZ}"):
         yield document.problem(("started",), "The file name gives another time.", 'Leave it: "started" is used.')
-    if known_jobs is not None and value["loop"] not in known_jobs:
+    if known_jobs is not None and value["loop"].lower().strip(".") not in known_jobs:
         yield document.problem(("loop",), f'No job is called "{value["loop"]}".', "Leave it: it counts for no slot.")

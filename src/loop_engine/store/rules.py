@@ -3,21 +3,22 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from typing import Any
 
 from loop_engine.model import secrets
 from loop_engine.model.config import RESERVED_NAMES, Calendar, Registry, Repo
 from loop_engine.model.cron import Cron
-from loop_engine.model.slots import calendar_times
+from loop_engine.model.recurrence import require_usable
 from loop_engine.store.document import Document
-from loop_engine.store.files import REGISTRY, SCHEDULE, SETTINGS, Files
+from loop_engine.store.files import KILLSWITCH, REGISTRY, SCHEDULE, SETTINGS, Files
 from loop_engine.store.problem import JsonPath, Problem, show
 from loop_engine.store.schema import suggestion
 
 _ENGINES_OWN = (*secrets.GITHUB, *secrets.CONFIDENTIAL, secrets.KEYS)
 _GITHUBS_OWN = re.compile(r"(GITHUB|ACTIONS)_.*|(.*_)?(GH|GITHUB)_(.*_)?(TOKEN|PAT)")
+_PLAIN_PATH = re.compile(r"(?!/|.*\.\./)[\w./-]{1,200}")  # the schema refuses any other
+_MISNAMED = {KILLSWITCH: r"kill[-_ ]?switch(\.txt|\.rtf)?", SETTINGS: r"loop[-_ ]?settings\.json(\.txt|\.json)?"}
 
 
 def _items(value: Any, *keys: str, kind: type) -> Iterator[tuple[JsonPath, Any]]:
@@ -49,6 +50,15 @@ class Rules:
                 yield from self._reference(SCHEDULE, (*path, *place), name)
         yield from self._rotation()
         yield from self._agents()
+        yield from self._misnamed()
+
+    def _misnamed(self) -> Iterator[Problem]:
+        """These files are optional, so runs would go on without the stop or the limits that the owner meant."""
+        for meant, pattern in _MISNAMED.items():
+            for name in self.files.names(""):
+                is_near = re.fullmatch(pattern, name, re.IGNORECASE) and (name != meant or self.files.names(name))
+                if is_near and self.files.read(meant) is None:
+                    yield Problem(name, "$", f"Only a file named exactly {meant} counts.", "Rename or remove it.")
 
     @cached_property
     def _jobs(self) -> list[tuple[JsonPath, dict[str, Any]]]:
@@ -104,18 +114,15 @@ class Rules:
         calendar = job.get("calendar")
         if not isinstance(calendar, dict) or not all(isinstance(calendar.get(k), str) for k in ("dtstart", "rrule")):
             return
-        rule = calendar["rrule"].upper()
         try:
-            if not re.search(r"FREQ=(DAILY|WEEKLY|MONTHLY|YEARLY)", rule) or re.search(r"INTERVAL=(-|0+\b)", rule):
-                raise ValueError("it must repeat daily or less often")
-            calendar_times(Calendar(calendar["dtstart"], rule), date.min, date.min)
-        except (ValueError, TypeError) as error:
+            require_usable(Calendar(calendar["dtstart"], calendar["rrule"]))
+        except (ValueError, TypeError) as error:  # the second for a dtstart with an offset
             fix = 'Write, for example, {"dtstart": "2026-10-14T07:45", "rrule": "FREQ=DAILY;INTERVAL=28"}.'
             yield self.documents[SCHEDULE].problem((*path, "calendar"), f"The rule cannot be used: {error}.", fix)
 
     def _prompt(self, path: JsonPath, job: dict[str, Any]) -> Iterator[Problem]:
         prompt = job.get("prompt")
-        if isinstance(prompt, str) and ".." not in prompt.split("/") and self.files.read(prompt) is None:
+        if isinstance(prompt, str) and _PLAIN_PATH.fullmatch(prompt) and self.files.read(prompt) is None:
             fix = "Create and commit it, or remove the key."
             yield self.documents[SCHEDULE].problem((*path, "prompt"), f"The file {prompt} does not exist.", fix)
 

@@ -7,21 +7,32 @@ from datetime import date
 from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
+from itertools import islice
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 
-from loop_engine.model.paths import compiled
+from loop_engine.model.paths import why_no_glob
 from loop_engine.model.times import iso, parse_time
 from loop_engine.store.document import Document
-from loop_engine.store.problem import JsonPath, Problem, show
+from loop_engine.store.problem import JsonPath, Problem, first_few, show
 
 Schema = dict[str, Any]
+T = TypeVar("T", str, list[Any])
 
+_MOST_COMPARED = 1000  # words, in looking for a typo
+_WRITTEN_BY_THE_ENGINE = ("state", "record")  # these may quote any file name or output
+_NO_TEXT = re.compile("[\0\ud800-\udfff]")
 _VERBATIM_KEYS = frozenset({"command", "env", "notes", "details", "suffix", "old", "new"})
-_TYPE_NAMES = {"array": "a list", "boolean": "true or false", "integer": "a whole number", "object": "an object"}
+_TYPE_NAMES = {
+    "array": "a list",
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "object": "an object",
+    "null": "null",
+}
 _FORMAT_NAMES = {
     "date": "a date",
     "date-time": "a date and time",
@@ -52,13 +63,20 @@ def _inner_path(text: str) -> str:
 
 
 def _glob(text: str) -> str:
-    compiled((text,))
+    if why := why_no_glob(text):
+        raise ValueError(why)
     return text
+
+
+def _day(text: str) -> str:
+    if (day := date.fromisoformat(text)).year < 1970:
+        raise ValueError(text)
+    return day.isoformat()
 
 
 # Each gives the usual spelling, or raises ValueError.
 _FORMATS = {
-    "date": lambda text: date.fromisoformat(text).isoformat(),
+    "date": _day,
     "date-time": lambda text: iso(parse_time(text)),
     "glob": _glob,
     "inner-path": _inner_path,
@@ -90,25 +108,43 @@ def _validator(kind: str) -> Draft202012Validator:
 def check(document: Document, kind: str) -> tuple[Any, list[Problem]]:
     """The document's value in its usual spelling, and what is wrong with it."""
     root = load_schema(kind)
-    problems: list[Problem] = []
+    unknown: list[tuple[JsonPath, Schema]] = []
+    no_text: list[tuple[JsonPath, str]] = []
 
-    def tidy(value: Any, schema: Schema, path: JsonPath) -> Any:
+    def tidy(value: Any, schema: Schema, path: JsonPath, verbatim: bool = False) -> Any:
         if "$ref" in schema:
             schema = root["$defs"][schema["$ref"].rpartition("/")[2]]
-        if path and path[-1] in _VERBATIM_KEYS and not isinstance(value, dict):
+        if not schema:
             return value
-        if isinstance(value, list):
-            return [tidy(item, schema.get("items", {}), (*path, index)) for index, item in enumerate(value)]
         if isinstance(value, dict):
             known = schema.get("properties", {}) | _by_source(schema, value)
-            problems.extend(_typos(document, path, value, known))
-            other = schema.get("additionalProperties", {})
-            return {key: tidy(item, known.get(key, other), (*path, key)) for key, item in value.items()}
-        return _tidy_text(value, schema) if isinstance(value, str) and path[-2:-1] != ("env",) else value
+            unknown.extend(((*path, key), known) for key in value if known and key not in known)
+            other, is_env = schema.get("additionalProperties", {}), path[-1:] == ("env",)
+            return {
+                key: tidy(item, known.get(key, other), (*path, key), is_env or key in _VERBATIM_KEYS)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            items = enumerate(_just_over(value, schema.get("maxItems")))
+            return [tidy(item, schema.get("items", {}), (*path, index), verbatim) for index, item in items]
+        if not isinstance(value, str):
+            return int(value) if isinstance(value, float) and value.is_integer() else value  # to JSON, 2.0 is 2
+        if kind not in _WRITTEN_BY_THE_ENGINE and (odd := _NO_TEXT.search(value)):
+            no_text.append((path, f"The text holds U+{ord(odd[0]):04X}, which no program can be given."))
+        return value if verbatim else _tidy_text(value, schema)
 
     value = tidy(document.value, root, ())
     errors = (problem for error in _validator(kind).iter_errors(value) for problem in _describe(document, error))
-    return value, [*dict.fromkeys(errors), *problems]
+    return value, [
+        *dict.fromkeys(first_few(errors)),
+        *first_few(document.problem(path, message, "Remove that character.") for path, message in no_text),
+        *first_few(_typos(document, unknown)),
+    ]
+
+
+def _just_over(value: T, most: int | None) -> T:
+    """What is too long stays so, and is refused without the rest being checked."""
+    return value if most is None else value[: most + 1]
 
 
 def _by_source(schema: Schema, value: dict[str, Any]) -> Schema:
@@ -119,12 +155,12 @@ def _by_source(schema: Schema, value: dict[str, Any]) -> Schema:
 
 
 def suggestion(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
-    by_lower = {choice.lower(): choice for choice in choices}
-    return next((by_lower[match] for match in get_close_matches(word.lower(), by_lower, 1, cutoff)), None)
+    by_lower = {choice.lower(): choice for choice in islice(choices, _MOST_COMPARED)}
+    return next((by_lower[match] for match in get_close_matches(word[:200].lower(), by_lower, 1, cutoff)), None)
 
 
 def _tidy_text(text: str, schema: Schema) -> str:
-    text = text.strip()
+    text = _just_over(text.strip(), schema.get("maxLength"))
     if text.lower() in schema.get("then", schema).get("enum", ()):
         return text.lower()
     try:
@@ -133,11 +169,11 @@ def _tidy_text(text: str, schema: Schema) -> str:
         return text
 
 
-def _typos(document: Document, path: JsonPath, value: dict[str, Any], known: Schema) -> Iterator[Problem]:
-    for key in (key for key in value if key not in known):
-        if meant := suggestion(key, known, cutoff=0.8):
-            message = f"The key {show(key)} is unknown, so it has no effect."
-            yield document.problem((*path, key), message, f"Did you mean {show(meant)}?", "warning")
+def _typos(document: Document, unknown: list[tuple[JsonPath, Schema]]) -> Iterator[Problem]:
+    for path, known in unknown[:_MOST_COMPARED]:
+        if meant := suggestion(str(path[-1]), known, cutoff=0.8):
+            message = f"The key {show(path[-1])} is unknown, so it has no effect."
+            yield document.problem(path, message, f"Did you mean {show(meant)}?", "warning")
 
 
 def _describe(document: Document, error: ValidationError) -> Iterator[Problem]:
@@ -153,13 +189,15 @@ def _describe(document: Document, error: ValidationError) -> Iterator[Problem]:
     if rule == "type":
         kinds = [bound] if isinstance(bound, str) else bound
         message = f"{show(value)} is not {' or '.join(_TYPE_NAMES.get(kind, f'a {kind}') for kind in kinds)}."
+        if isinstance(value, str) and re.fullmatch(r"true|false|\d+(\.\d+)?", value) and "array" not in kinds:
+            fix = "Remove the quotes."
     elif rule == "enum":
-        meant = suggestion(str(value), bound)
+        meant = isinstance(value, str) and suggestion(value, bound)
         fix = f"Did you mean {show(meant)}?" if meant else f"Use one of {', '.join(map(show, bound))}."
     elif rule == "const":
         fix = f"It cannot be turned off: write {show(bound)}."
     elif rule == "format":
-        message = f"{show(value)} is not {_FORMAT_NAMES[bound]}."
+        message = f"{show(value)} is not {_FORMAT_NAMES[bound]}{f': {error.cause}' if bound == 'glob' else ''}."
         if bound == "time-zone" and (meant := suggestion(str(value), _zones().values())):
             fix = f"Did you mean {show(meant)}?"
     elif rule == "pattern":
@@ -171,7 +209,9 @@ def _describe(document: Document, error: ValidationError) -> Iterator[Problem]:
     elif limit := {"minimum": "at least", "exclusiveMinimum": "more than", "maximum": "at most"}.get(str(rule)):
         fix = f"Make it {limit} {bound}."
     elif rule == "maxLength":
-        fix = f"Use at most {bound} characters."
+        message, fix = f"The text is longer than {bound:,} characters.", "Shorten it."
+    elif rule == "maxItems":
+        message, fix = f"The list has more than {bound:,} items.", "Shorten it."
     yield document.problem(path, message, fix)
 
 

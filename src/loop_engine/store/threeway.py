@@ -25,11 +25,11 @@ def merge(base: Any, local: Any, remote: Any) -> tuple[Any, list[Conflict]]:
 
 
 def _merge(base: Any, local: Any, remote: Any, path: JsonPath, conflicts: list[Conflict]) -> Any:
-    if _same(local, base) or _same(local, remote):
+    if same(local, base) or same(local, remote):
         return remote
     if isinstance(local, dict) and isinstance(remote, dict):
         return _merge_keys(base if isinstance(base, dict) else {}, local, remote, path, conflicts)
-    if _same(remote, base):
+    if same(remote, base):
         return local
     if path[-1:] == ("updated_at",):
         return remote
@@ -41,12 +41,12 @@ def _merge(base: Any, local: Any, remote: Any, path: JsonPath, conflicts: list[C
     return local
 
 
-def _same(one: Any, other: Any) -> bool:
+def same(one: Any, other: Any) -> bool:
     """Equal as JSON, in which true is not 1."""
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same(item, other[key]) for key, item in one.items())
+        return one.keys() == other.keys() and all(same(item, other[key]) for key, item in one.items())
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same, one, other))
+        return len(one) == len(other) and all(map(same, one, other))
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
@@ -81,9 +81,13 @@ def _order(
     old, ours, theirs = ([name for name in side if name in shared] for side in (base, local, remote))
     if old != ours != theirs != old:
         conflicts.append(Conflict(path, local, remote))
-    order, other = (list(remote), local) if ours == old else (list(local), remote)
-    for index, name in enumerate(other):
-        if name not in order:
-            follower = next((later for later in other[index + 1 :] if later in order), None)
-            order.insert(len(order) if follower is None else order.index(follower), name)
-    return order
+    order, other = (remote, local) if ours == old else (local, remote)
+    placed = set(order)
+    ahead_of: dict[str, list[str]] = {}
+    additions: list[str] = []
+    for name in other:
+        if name in placed:
+            ahead_of[name], additions = additions, []
+        else:
+            additions.append(name)
+    return [each for name in order for each in (*ahead_of.get(name, ()), name)] + additions
