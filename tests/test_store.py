@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from loop_engine.git import Git, GitError
 from loop_engine.store.repo import Store, StoreError
 from rig.fleet import ACME, Repo, git, write_files
 
@@ -86,6 +87,38 @@ def test_a_push_that_landed_but_reported_failure_is_not_made_again(tmp_path):
     store = Store(clone(remote, tmp_path / "clone").path)
     store.write("count", lambda draft: draft.put("n", draft.files.read("n") + b"x"))
     assert remote.read("n") == "x"
+
+
+def time_out(monkeypatch, command, times):
+    """The command takes effect, and its answer never comes."""
+    call, left = Git.call, list(range(times))
+
+    def late(git, *args, **options):
+        done = call(git, *args, **options)
+        if args[0] == command and left:
+            left.pop()
+            raise GitError(f"git {command} gave no answer")
+        return done
+
+    monkeypatch.setattr(Git, "call", late)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+
+
+@pytest.mark.parametrize("command", ["fetch", "push"])
+def test_a_call_that_timed_out_is_one_failed_try(tmp_path, monkeypatch, command):
+    remote = Repo.create(tmp_path / "remote", {"n": ""})
+    time_out(monkeypatch, command, 1)
+    Store(clone(remote, tmp_path / "clone").path).write(
+        "count", lambda draft: draft.put("n", draft.files.read("n") + b"x")
+    )
+    assert remote.read("n") == "x"
+
+
+def test_a_remote_that_never_answers_is_the_stores_error(tmp_path, monkeypatch):
+    remote = Repo.create(tmp_path / "remote", {"n": ""})
+    time_out(monkeypatch, "fetch", 99)
+    with pytest.raises(StoreError, match="no answer"):
+        Store(clone(remote, tmp_path / "clone").path).head()
 
 
 def test_a_refused_push_is_not_retried(tmp_path):

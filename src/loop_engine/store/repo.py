@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
-from loop_engine.git import USUAL_DEFAULT_BRANCHES, Git, complaint
+from loop_engine.git import USUAL_DEFAULT_BRANCHES, Git, GitError, complaint
 from loop_engine.model.times import iso
 from loop_engine.store import threeway
 from loop_engine.store.document import parse, render
@@ -86,6 +86,14 @@ class Store:
         git = replace(self.git, seconds=self.patience)
         return git.with_env(**(self._git_env() if callable(self._git_env) else self._git_env))
 
+    def _failure_of(self, *args: str) -> str | None:
+        """Of a call to the remote. No answer in time is a failure like any other."""
+        try:
+            done = self.online.call(*args)
+        except GitError as error:
+            return str(error)
+        return complaint(done) if done.returncode else None
+
     def head(self) -> CommitFiles:
         """The files as they are now on the remote, or in the last commit where there is no remote."""
         with self._locked():
@@ -95,7 +103,7 @@ class Store:
         """Actions checks out one commit."""
         if self.remote and self.git.optional("rev-parse", "--is-shallow-repository") == "true":
             with self._locked():
-                self.online.call(
+                self._failure_of(
                     "fetch", "--quiet", "--no-tags", f"--shallow-since={iso(since)}", self.remote, self.branch
                 )
 
@@ -151,23 +159,22 @@ class Store:
             return self._local_head()
         tracking = f"refs/remotes/{self.remote}/{self.branch}"
         for pause in (0,) if self.patience else (0.5, 2, 0):
-            done = self.online.call(
+            failure = self._failure_of(
                 "fetch", "--quiet", "--no-tags", self.remote, f"+refs/heads/{self.branch}:{tracking}"
             )
-            if done.returncode == 0:
+            if failure is None:
                 return self.git.commit_at(tracking)
-            if b"couldn't find remote ref" in done.stderr:
+            if "couldn't find remote ref" in failure:
                 return None
             time.sleep(pause)
-        raise StoreError(f"Cannot read the control repo's remote. Check its address and your access: {complaint(done)}")
+        raise StoreError(f"Cannot read the control repo's remote. Check its address and your access: {failure}")
 
     def _publish(self, commit: str, draft: Draft) -> str | None:
         """What went wrong, if anything."""
         if self.remote is None and self.checked_out == self.branch:
             return self._catch_up(commit, draft)
-        done = self.online.call("push", "--quiet", self.remote or ".", f"{commit}:refs/heads/{self.branch}")
-        if done.returncode != 0:
-            return complaint(done)
+        if failure := self._failure_of("push", "--quiet", self.remote or ".", f"{commit}:refs/heads/{self.branch}"):
+            return failure
         self._catch_up(commit, draft)  # a courtesy: the remote is the truth
         return None
 
