@@ -147,6 +147,13 @@ def test_a_likely_typo_warns_and_an_owners_own_key_does_not(tmp_path):
     assert (warning.path, warning.fix) == ("$.loops[0].hold_path", 'Did you mean "hold_paths"?')
 
 
+def test_a_tool_version_that_would_be_passed_over_warns(tmp_path):
+    contents = files(repo={"tools": {"python": "3.12+", "node": "lts/*", "go": "1.24"}})
+    write_files(tmp_path, contents)
+    [warning] = validate(tmp_path, NOW)
+    assert "3.12+ is no version of python" in warning.message
+
+
 def test_restricting_both_day_fields_warns_that_they_are_ored(tmp_path):
     [warning] = problems_of(tmp_path, files({"schedule": "0 10 1-7 * MON"}), "warning")
     assert "ORed" in warning.message

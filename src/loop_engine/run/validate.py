@@ -16,7 +16,9 @@ from loop_engine.store.document import Document
 from loop_engine.store.files import REGISTRY, SCHEDULE, STATE, DiskFiles, Files
 from loop_engine.store.loading import inspect
 from loop_engine.store.problem import Problem
-from loop_engine.store.records import record_problems
+from loop_engine.store.record_problems import record_problems
+
+Doubt = tuple[str, str, str]  # a key, the message and the fix
 
 
 def validate(folder: Path, now: datetime) -> list[Problem]:
@@ -38,27 +40,31 @@ def _jobs(control: Control, document: Document, now: datetime) -> Iterator[Probl
             continue
         for each in obstacles(job, control.settings):
             yield document.problem(("loops", index, each.key), each.message, each.fix, each.level)
-        warnings = []
-        if (resumes := resumes_at(job)) and resumes < now:
-            warnings.append(("paused_until", "This day has passed, so the job runs.", "Remove it, or set a later one."))
-        if has_slots(job) and (cron := Cron.parse(job.schedule)).days and cron.weekdays:
-            message = "Both day fields are restricted, so they are ORed: it fires on days that match either."
-            warnings.append(("schedule", message, 'Make one of them "*".'))
-        for key in (key for key in ("judge", "rubric") if getattr(job, key) and "judge" not in job.steps):
-            warnings.append((key, "It has no effect, and the job's work goes unjudged.", 'Add "judge" to "steps".'))
-        if "build" in job.steps and "judge" not in job.steps and job.needs_agent and not job.verify:
-            for repo in (repo for repo in candidates(job, control.registry) if repo.verify == ()):
-                message = f"Nothing would check its changes to {repo.full_name}, so it is refused there."
-                warnings.append(("steps", message, 'Give the repo or the job "verify", or add the "judge" step.'))
-        for repo in _left_open(job, control):
-            message = f"Other jobs may change {repo.full_name} without this job's checks."
-            warnings.append(("repos", message, 'Give it "role": "cloud-owned" in registry.json.'))
-        if job.merges and not job.writes_prs and job.traits.works_backlog:
-            warnings.append(("merges", "A job that opens no change merges none.", 'Set "writes_prs": true.'))
-        for repo in filter(None, map(control.registry.find, job.repos if isinstance(job.repos, tuple) else ())):
-            if job.traits.works_backlog and (why := why_closed_to(job, repo, control.registry)):
-                warnings.append(("repos", f"{repo.full_name} gets no work: {why}.", "Change that, or remove it here."))
-        yield from (document.problem(("loops", index, key), text, fix, "warning") for key, text, fix in warnings)
+        for key, message, fix in _doubts_about_job(job, control, now):
+            yield document.problem(("loops", index, key), message, fix, "warning")
+
+
+def _doubts_about_job(job: Job, control: Control, now: datetime) -> Iterator[Doubt]:
+    if (resumes := resumes_at(job)) and resumes < now:
+        yield "paused_until", "This day has passed, so the job runs.", "Remove it, or set a later one."
+    if has_slots(job) and (cron := Cron.parse(job.schedule)).days and cron.weekdays:
+        message = "Both day fields are restricted, so they are ORed: it fires on days that match either."
+        yield "schedule", message, 'Make one of them "*".'
+    for key in (key for key in ("judge", "rubric") if getattr(job, key) and "judge" not in job.steps):
+        yield key, "It has no effect, and the job's work goes unjudged.", 'Add "judge" to "steps".'
+    if "build" in job.steps and "judge" not in job.steps and job.needs_agent and not job.verify:
+        for repo in (repo for repo in candidates(job, control.registry) if repo.verify == ()):
+            message = f"Nothing would check its changes to {repo.full_name}, so it is refused there."
+            yield "steps", message, 'Give the repo or the job "verify", or add the "judge" step.'
+    for repo in _left_open(job, control):
+        message = f"Other jobs may change {repo.full_name} without this job's checks."
+        yield "repos", message, 'Give it "role": "cloud-owned" in registry.json.'
+    if job.traits.works_backlog and job.merges and not job.writes_prs:
+        yield "merges", "A job that opens no change merges none.", 'Set "writes_prs": true.'
+    if job.traits.works_backlog and isinstance(job.repos, tuple):
+        for repo in candidates(job, control.registry):
+            if why := why_closed_to(job, repo, control.registry):
+                yield "repos", f"{repo.full_name} gets no work: {why}.", "Change that, or remove it here."
 
 
 def _left_open(job: Job, control: Control) -> list[Repo]:
@@ -94,7 +100,19 @@ def _repos(control: Control, document: Document, folder: Path) -> Iterator[Probl
             warnings.append(("worked_by", message, 'Give a job that "worked_by", or remove the key.'))
         if repo.path and not (folder / Path(repo.path).expanduser()).is_dir():
             warnings.append(("path", f"{repo.path} is not a folder.", "Write it relative to the control folder."))
+        for name in _unusable_tools(repo):
+            warnings.append(
+                ("tools", f"{repo.tools[name]} is no version of {name}, so it is not set up.", 'Write one like "3.12".')
+            )
         yield from (document.problem(("repos", index, key), text, fix, "warning") for key, text, fix in warnings)
+
+
+def _unusable_tools(repo: Repo) -> list[str]:
+    if not repo.tools:
+        return []
+    from loop_engine.checks.tools import tools_for  # few registries need it
+
+    return sorted(repo.tools.keys() - tools_for(repo, {}).keys())
 
 
 def _state(control: Control, document: Document, now: datetime) -> Iterator[Problem]:

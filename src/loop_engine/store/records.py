@@ -13,10 +13,9 @@ import msgspec
 
 from loop_engine.model.record import Record, record_path, run_id
 from loop_engine.model.times import as_utc, parse_time
-from loop_engine.store import schema
 from loop_engine.store.document import parse
 from loop_engine.store.files import Files
-from loop_engine.store.problem import InvalidFilesError, Problem
+from loop_engine.store.problem import InvalidFilesError
 
 # A model named version 2's files, and the time in a name can be off. So all are read, unless there are many.
 FEW_OLD_RECORDS = 500
@@ -159,30 +158,3 @@ def find_record(files: Files, run: str) -> Record | None:
     if not re.fullmatch(r"\w[^/\0]{0,240}", run):
         return None
     return read_record(files, record_path(run)) or read_record(files, f"runs/{run}.json")
-
-
-def record_problems(files: Files, known_jobs: set[str] | None) -> Iterator[Problem]:
-    """A record is history and is never edited, so whatever is odd about one is only a warning."""
-    for folder in ("runs", *month_folders(files)):
-        for path in record_paths(files, folder):
-            for problem in _problems(files, path, known_jobs):
-                yield Problem(problem.file, problem.path, problem.message, problem.fix, "warning", problem.line)
-
-
-def _problems(files: Files, path: str, known_jobs: set[str] | None) -> Iterator[Problem]:
-    try:
-        document = parse(path, files.read(path) or b"")
-    except InvalidFilesError as error:
-        yield from error.problems
-        return
-    value, problems = schema.check(document, "record")
-    yield from problems
-    if any(problem.level == "error" for problem in problems) or "engine" in value:
-        return
-    started = parse_time(value["started"])
-    if parse_time(value["ended"]) < started:
-        yield document.problem(("ended",), "The run ends before it starts.", 'Leave it: only "started" is used.')
-    if not path.rpartition("/")[2].startswith(f"{started:%Y%m%dT%H%M%SZ}"):
-        yield document.problem(("started",), "The file name gives another time.", 'Leave it: "started" is used.')
-    if known_jobs is not None and value["loop"].lower().strip(".") not in known_jobs:
-        yield document.problem(("loop",), f'No job is called "{value["loop"]}".', "Leave it: it counts for no slot.")
