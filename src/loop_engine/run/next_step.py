@@ -1,6 +1,7 @@
 """One look at an open change: read it, ask the gate, and say what should be done."""
 
 from dataclasses import dataclass, field, replace
+from types import UnionType
 
 from loop_engine.gate import settling
 from loop_engine.gate.facts import Facts
@@ -26,7 +27,7 @@ class Step:
     todo: list[Effect] = field(default_factory=list)
     facts: Facts | None = None  # None where the gate was not asked
 
-    def has(self, *kinds: type) -> bool:
+    def has(self, *kinds: type | UnionType) -> bool:
         return any(isinstance(effect, kinds) for effect in self.todo)
 
 
@@ -70,8 +71,10 @@ def _judge(run: Run, repo: Repo, change: Change, pull: Pull, view: str | None) -
     if facts.checks and facts.checks.unseen:
         run.remarks.append(f"{repo.full_name}: {facts.checks.unseen}")
     verdict = evaluate(facts)
-    if _will_stay_so(change, verdict):
-        facts = replace(facts, change=replace(change, last_view=view))
+    step = Step(settling.following(facts, verdict), facts)
+    if not _will_stay_so(change, verdict, step):
+        return step
+    facts = replace(facts, change=replace(change, last_view=view))
     return Step(settling.following(facts, verdict), facts)
 
 
@@ -83,10 +86,11 @@ def _outside_view(run: Run, repo: Repo, change: Change, pull: Pull) -> str | Non
     return fingerprint(repr(seen)) if pull.rollup in ("passed", "failed") else None
 
 
-def _will_stay_so(change: Change, verdict: Verdict) -> bool:
+def _will_stay_so(change: Change, verdict: Verdict, step: Step) -> bool:
     """Until the outside view changes: the verdict is already noted, and no remedy is waiting for its time."""
     found = {reason.code for reason in verdict.reasons}
-    is_noted = found == {reason.code for reason in change.reasons}
+    # With nothing outward to do, the verdict and the view are noted in one write.
+    is_noted = found == {reason.code for reason in change.reasons} or not step.has(effects.Outward)
     owes_rerun = "check-failed" in found and change.rerun_head != change.head
     lasts = verdict.decision == "hold" or "cooling-off" in found
     return lasts and is_noted and not owes_rerun and not found & _UNSEEN_FROM_OUTSIDE

@@ -82,7 +82,7 @@ def _settle(run: Run, repo: Repo, task: str) -> list[Effect]:
                     return list(settling.standing_still(step.facts, Verdict("wait", (refusal,))))
                 continue
             perform(run, step.todo)
-        if not step.has(effects.Open, effects.Rerun, effects.RequestReview):
+        if not step.has(effects.Open, effects.Rerun, effects.RequestReview, effects.Label):
             break
     return []
 
