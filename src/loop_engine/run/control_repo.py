@@ -27,7 +27,7 @@ def open_store(folder: Path) -> Store:
         return Store(folder, host.git_env(token, os.environ))
     url = git.optional("remote", "get-url", "origin") or ""
     if (
-        any(map(os.environ.get, secrets.GITHUB))
+        any(map(os.environ.get, (*secrets.GITHUB, "GH_TOKEN", "GITHUB_TOKEN")))
         and url.startswith(f"{host.server}/")
         and not git.optional("config", "--get-urlmatch", "credential.helper", url)
     ):
