@@ -55,7 +55,8 @@ def plan_phase(
         raise NothingToDoError("This run has done its work already. Start a new one with the workflow's button.")
     # The concurrency group lets one Actions run of a job go at a time, so an earlier one that holds a claim is over.
     earlier = control.state.job(job.name).claim
-    jobs.recover(session, control, ended=earlier.run if earlier and earlier.holder.startswith("actions-") else None)
+    is_over = earlier and (earlier.is_unheld or earlier.holder.startswith("actions-"))
+    jobs.recover(session, control, ended=earlier.run if earlier and is_over else None)
     try:
         run = start_run(session, job, scheduled=this.is_scheduled, wishes=wishes)
     except BusyError as error:

@@ -80,6 +80,7 @@ class Progress:
 class Sender:
     holder: str
     since: datetime
+    messages: tuple[str, ...] = ()  # the keys of those that it has taken
 
 
 @dataclass(frozen=True)

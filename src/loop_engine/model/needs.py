@@ -9,6 +9,7 @@ class Key(StrEnum):
     NEW_REPO = "new-repo"
     PAUSED = "paused"
     STALL = "stall"
+    UNPUBLISHED = "unpublished"
     # About a repo.
     NO_CI = "no-ci"
     RED = "red"

@@ -14,6 +14,7 @@ Decision = Literal["merge", "wait", "hold", "refuse"]
 Right = Literal["write", "merge"]
 Outcome = Literal["pass", "fail", "void"]  # void: it is needed, and there is none for this very patch
 
+NOBODY = "nobody"
 _DELIVERY_FIELDS = ("source", "revision", "lands", "base", "change", "merge_in", "repairs", "edits")
 
 
@@ -236,11 +237,17 @@ class Claim:
     lease: str | None = None  # the repo in which only this run may merge
     goes_on: bool = False  # after progress, the job is to run again by itself
     halted: bool = False  # the owner stopped it, so it does nothing more even after a resume
+    put_aside: datetime | None = None  # since when GitHub has kept it from publishing its finished work
     reserved: Spend | None = None  # its tasks' shares of the fleet's budget
     legs: dict[str, int] = field(default_factory=dict)  # tasks that may run at once, by account
     actions_minutes: ActionsMinutes | None = None
     events: list[Event] = field(default_factory=list)
     raised: list[Need] = field(default_factory=list)
+
+    @property
+    def is_unheld(self) -> bool:
+        """It waits for another run to take it over, from `expires` on."""
+        return self.holder == NOBODY
 
 
 @dataclass

@@ -18,6 +18,7 @@ from loop_engine.model.config import AlertSettings
 from loop_engine.model.record import Record, record_path
 from loop_engine.model.secrets import NOTIFY
 from loop_engine.model.task import fingerprint
+from loop_engine.run.receipts import Receipts
 from loop_engine.run.services import services_in
 from loop_engine.run.session import Session
 from loop_engine.store.document import render
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEADLINE_SECONDS = 90  # after this no delivery starts
+_HAS_MISSED = f"This did not reach {{}}: check {NOTIFY}."
+_MAY_HAVE_MISSED = "A run died while sending this, so it may not have reached {}."
 
 
 class Courier:
@@ -40,6 +43,8 @@ class Courier:
         self._taken: Alerts | None = None
         self._failing: dict[str, str] = {}  # a channel fails once in a run, which also keeps its messages in order
         self._printed: list[str] = []
+        self._receipts = Receipts(session.store.git_dir / "loop-engine/alert-receipts")
+        self._in_doubt: tuple[str, ...] = ()  # a sender on another machine died with these in hand
         self._deadline = float("inf")
         self.is_unheard = False  # an alarm has been tried, and has reached no one
 
@@ -48,12 +53,19 @@ class Courier:
         self._taken = None
         if alerts.sender and self._session.knows_dead(alerts.sender.holder):
             alerts.sender = None
+        for receipt in self._receipts:
+            if any(message.key == receipt.message for message in alerts.outbox):
+                outbox.note(alerts, receipt)
+        other = alerts.sender if alerts.sender and alerts.sender.holder != self._session.holder else None
+        self._in_doubt = other.messages if other else ()
         if not (self._services or self._home):
             self._taken = deepcopy(alerts)
             outbox.close(alerts, (), printed=[message.key for message in alerts.outbox])
         elif (alerts.outbox or self._issue_is_stale(alerts)) and outbox.take_turn(
             alerts, self._session.holder, self._session.clock.now()
         ):
+            keys = tuple(message.key for message in alerts.outbox)
+            alerts.sender = alerts.sender and replace(alerts.sender, messages=keys)
             self._taken = deepcopy(alerts)
 
     def deliver(self, record: Record, *, is_written: bool = True) -> Record:
@@ -94,24 +106,37 @@ class Courier:
                 self.collect(alerts)
 
         self._session.store.write(f"{record.loop}: alerts", change)
+        self._receipts.clear()
         return record
 
     def _send(self, message: Message, taken: Alerts, issue: "AlertIssue | None") -> Iterator[Delivery]:
+        if (
+            message.key in self._in_doubt
+            and issue
+            and (delivery := self._tell(issue, message, taken, _MAY_HAVE_MISSED))
+        ):
+            yield delivery
+            if not delivery.error:
+                return
         for channel in outbox.owed(taken, message, self._services):
             if delivery := self._try(message.key, channel, partial(self._services[channel].send, message)):
                 outbox.note(taken, delivery)
+                if not delivery.error:
+                    self._receipts.add(delivery)
                 yield delivery
         if not outbox.goes_to_the_issue(taken, message, self._services):
             return
-        if broken := ", ".join(outbox.owed(taken, message, self._services)):
-            message = replace(message, advice=f"{message.advice} This did not reach {broken}: check {NOTIFY}.".strip())
-        tell = partial(_on_github, issue.tell, message, markdown_list(taken.open)) if issue else None
-        if delivery := self._try(message.key, ISSUE, tell) if tell else None:
+        if delivery := self._tell(issue, message, taken, _HAS_MISSED) if issue else None:
             yield delivery
         if not delivery or delivery.error:
             _print(message)
         if delivery and delivery.error == ISSUES_ARE_OFF and not self._services:
             self._printed.append(message.key)
+
+    def _tell(self, issue: "AlertIssue", message: Message, taken: Alerts, why_here: str) -> Delivery | None:
+        if missed := ", ".join(outbox.owed(taken, message, self._services)):
+            message = replace(message, advice=f"{message.advice} {why_here.format(missed)}".strip())
+        return self._try(message.key, ISSUE, partial(_on_github, issue.tell, message, markdown_list(taken.open)))
 
     def _try(self, key: str, channel: str, send: Callable[[], str | None]) -> Delivery | None:
         if time.monotonic() > self._deadline:

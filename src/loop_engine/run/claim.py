@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
+from loop_engine.forge.protocol import ForgeError
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
@@ -52,6 +53,7 @@ class Run:
     remarks: list[str] = field(default_factory=list)
     planned: list[Effect] = field(default_factory=list)  # what a dry run would have done
     has_seen_stop: bool = False
+    has_met_outage: bool = False
     is_ending: bool = False  # so a claim that is gone is its own doing
 
     @property
@@ -60,6 +62,7 @@ class Run:
 
     def fail(self, repo: Repo, error: LoopError) -> None:
         """An error that costs one repo, not the run."""
+        self.has_met_outage |= isinstance(error, ForgeError) and error.passes
         self.errors.append(f"{repo.full_name}: {self.session.words_for(repo, error)}")
         log.error("%s", self.errors[-1])
 
@@ -142,6 +145,8 @@ def start_run(session: Session, job: Job, *, scheduled: bool, wishes: Wishes = W
         control, now = load(draft.files), session.clock.now()
         current = control.schedule.find(job.name)
         if other := control.state.job(job.name).claim:
+            if other.is_unheld:
+                raise BusyError(f"{job.name} starts no new work until that of {other.run} has been published.")
             raise BusyError(f"{job.name} is already running as {other.run}, with a claim until {iso(other.expires)}.")
         slot = due_slot(current, control.state, draft.files, now) if scheduled and current else None
         if current is None or (scheduled and not (slot or is_to_go_on(current, control.state.job(job.name), now))):

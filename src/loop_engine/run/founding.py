@@ -47,7 +47,8 @@ class Founding:
             if (self._intent and self._resume(self._intent)) or any(map(self._begin, self._homes)):
                 return None
         except ForgeError as error:
-            self._ask_for_help(error)
+            if not error.passes:
+                self._ask_for_help(error)
             raise
         return Reason("name-taken", "Every name that the repo could have is taken.")
 

@@ -18,6 +18,7 @@ from loop_engine.model.slots import is_to_go_on
 from loop_engine.model.task import Task
 from loop_engine.model.wishes import Wishes
 from loop_engine.run import logbook, shutdown
+from loop_engine.run.aside import PutAsideError
 from loop_engine.run.claim import BusyError, ClaimLostError, HaltedError, Run, start_run, take_over, unclaimed_run
 from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.mended import resume_the_mended
@@ -56,7 +57,8 @@ def run_job(session: Session, name: str, repo_name: str | None = None, wishes: W
     if session.dry:
         return dry_run(session, job, control, only, wishes)
     if not wishes.plan_only or job.name in control.state.claims:  # finishing another run may push
-        recover(session, control)
+        own = control.state.job(job.name).claim
+        recover(session, control, ended=own.run if own and own.is_unheld else None)
     record = last = _claim_and_run(session, job, only, wishes)
     while job.continues and not wishes.once and made_progress(last) and _may_run(session, job):
         last = _claim_and_run(session, job, only, Wishes(attended=wishes.attended))
@@ -77,7 +79,7 @@ def _may_run(session: Session, job: Job) -> bool:
 
 
 def tick(session: Session) -> Iterator[Record | DryRun]:
-    control = read_unattended(session)
+    control, put_aside = read_unattended(session), []
     if not session.dry:
         yield from recover(session, control)
     for job in control.schedule.loops:
@@ -95,7 +97,11 @@ def tick(session: Session) -> Iterator[Record | DryRun]:
                     yield _whole_run(run, None)
             except (BusyError, ClaimLostError) as error:
                 log.info("%s", error)
+            except PutAsideError as error:
+                put_aside.append(str(error))
             session = session.uncancelled()
+    if put_aside:
+        raise PutAsideError(" ".join(put_aside))
 
 
 def read_control(session: Session) -> Control:
@@ -143,14 +149,17 @@ def recover(session: Session, control: Control, ended: str | None = None) -> lis
             # Whoever takes it over from us will finish it, which is no reason to give up our own run.
             with logbook.on_run(name, claim.run), suppress(ClaimLostError):
                 log.info("%s ended without a record; finishing it", claim.run)
-                records.append(_replay(run, handoff))
+                try:
+                    records.append(_replay(run, handoff))
+                except PutAsideError as error:
+                    log.warning("%s", error)
     return records
 
 
 def _replay(run: Run, handoff: Handoff) -> Record:
     try:
         return finish(run, handoff)
-    except (ClaimLostError, StoreError, CannotStartError):
+    except (ClaimLostError, StoreError, PutAsideError, CannotStartError):
         raise
     except Exception as error:  # it may be what killed the run, and must not kill every run after it
         return _end_lost(run, f"Its work could not be published: {type(error).__name__}.")
@@ -202,13 +211,14 @@ def finish(run: Run, handoff: Handoff) -> Record:
 def recording_failure(run: Run, phase: Callable[[], T]) -> T | Record:
     try:
         return phase()
-    except (ClaimLostError, StoreError):
+    except (ClaimLostError, StoreError, PutAsideError):
         raise  # the claim and the hand-off stay, for the next run to finish
     except HaltedError as stop:
         return _end_halted(run, stop)
     except LoopError as error:
         if run.claim.digest and isinstance(error, CannotStartError):
             raise  # a control file broke mid-run; once it is mended the next run publishes this one's work
+        run.has_met_outage |= isinstance(error, ForgeError) and error.passes
         public = run.session.control_is_public
         run.errors.append(error.own_words if public and isinstance(error, ForgeError) else str(error))
         return end_run(run, ending=("failed", "error"))

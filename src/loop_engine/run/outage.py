@@ -1,6 +1,7 @@
-"""When no job can start, there is no run to say so."""
+"""When no job can start or a run cannot end, there is no record to carry the alert."""
 
 import logging
+from dataclasses import replace
 
 from loop_engine.errors import LoopError
 from loop_engine.gate.announcing import announce
@@ -35,26 +36,28 @@ def tell_outage(session: Session, why: str, fix: str = MEND_THE_FILES) -> None:
 
 
 def _tell(session: Session, files: Files, why: str, fix: str) -> None:
-    settings, now = _settings(files), session.clock.now()
     try:
         state = load_state(files)[0]
     except InvalidFilesError:
-        return _tell_without_the_state(session, files, Courier(session, settings), why)
+        return _tell_without_the_state(session, files, Courier(session, _settings(files)), why)
     has_ever_run = any(entry.last_record for entry in state.loops.values())
-    if not has_ever_run or (NO_JOB_STARTS in state.needs_you and not _is_worth_a_try(state.alerts)):
-        return None
+    if has_ever_run and (NO_JOB_STARTS not in state.needs_you or _is_worth_a_try(state.alerts)):
+        raise_between_runs(session, Need(NO_JOB_STARTS, NO_JOB_STARTS, f"{why} {fix}"))
+    return None
+
+
+def raise_between_runs(session: Session, need: Need) -> None:
+    settings, now = _settings(session.store.head()), session.clock.now()
     courier = Courier(session, settings)
     record = Record("engine", now, now, "skipped", "halted", run_id("engine", now))
 
     def change(draft: Draft) -> None:
-        need = Need(NO_JOB_STARTS, NO_JOB_STARTS, f"{why} {fix}", since=now)
-        draft.state.needs_you.setdefault(need.key, need)
+        draft.state.needs_you.setdefault(need.key, replace(need, since=now))
         announce(draft.state, Ended(Job(record.loop, "manual"), record, session.run_url or ""), settings)
         courier.collect(draft.state.alerts)
 
-    session.store.write("No job can start", change)
+    session.store.write(f"Raise {need.key}", change)
     courier.deliver(record, is_written=False)
-    return None
 
 
 def _is_worth_a_try(alerts: Alerts) -> bool:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from loop_engine.errors import CannotStartError
 from loop_engine.model.config import Registry, Repo
+from loop_engine.model.printable import printable_line
 from loop_engine.run.session import Session
 from loop_engine.store.draft import Draft
 from loop_engine.store.files import REGISTRY, SCHEDULE, Files
@@ -22,11 +23,7 @@ def who(session: Session) -> str:
     env, git = os.environ, session.store.git
     actor = env.get("GITHUB_ACTOR") if env.get("GITHUB_ACTIONS") == "true" else None
     name = actor or git.optional("config", "user.name") or git.optional("config", "user.email") or env.get("USER")
-    return one_line(name or "the owner")
-
-
-def one_line(text: str) -> str:
-    return " ".join(text.encode(errors="replace").decode().split())
+    return printable_line(name or "the owner")
 
 
 def commit(session: Session, what: str, change: Callable[[Draft], T], why: str = "") -> T:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
+from loop_engine.errors import LoopError
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.gate.allowance import rests_after
 from loop_engine.gate.codes import only_lacks_right
@@ -21,6 +22,7 @@ from loop_engine.model.result import Result, builds
 from loop_engine.model.state import Approval, Event, Need
 from loop_engine.model.task import Assignment
 from loop_engine.run.aftermath import Fate, needs_after, record_of, skipping, with_its_cause
+from loop_engine.run.aside import may_put_aside, put_aside
 from loop_engine.run.claim import HaltedError, Run
 from loop_engine.run.delivery import delivering, evidence_of
 from loop_engine.run.distrust import Applied, BadPatchError, objections
@@ -57,6 +59,8 @@ def publish(run: Run, handoff: Handoff) -> Record:
             publication.look_again()
     for publication in () if run.job.leaves_open else publications:
         publication.withdraw()
+    if outage := next(filter(None, (each.outage for each in publications)), None):
+        put_aside(run, outage)
     return end_run(run, [*(each.record() for each in publications), *plan.put_off], (*plan.remarks, *run.remarks))
 
 
@@ -67,6 +71,7 @@ class _Publication:
         self._repo, self._assignment = task.repo, assignment
         self.is_hosted = task.repo.path is None
         self._change_id = task.change_id
+        self.outage: str | None = None  # that left something undone which only a replay can do
         self.ending: Fate = (
             "lost" if result.outcome == "done" else result.outcome,
             tuple(filter(None, [result.reason])),
@@ -79,7 +84,7 @@ class _Publication:
         with self._surviving_failure():
             run.refresh()
             self.ending = self._land() if result.outcome == "done" else self.ending
-            landed = self._event("opened", "updated", "created")
+            landed = self._landed
             diff = self._applied.diff if (landed or self._task.lands == "report") and result.patch else None
             url, change = landed.url if landed else None, run.control.state.changes.get(self._change_id)
             ending = Ending(run.job.name, run.claim.run, run.claim.started, self.ending[0], url, diff, change)
@@ -104,18 +109,27 @@ class _Publication:
         try:
             yield
         except HaltedError as error:
-            self.ending = "waiting" if self._event("opened") else "deferred", (Reason("halted", str(error)),)
+            self.ending = "waiting" if self._landed else "deferred", (Reason("halted", str(error)),)
         except (ForgeError, GitError) as error:
-            self._run.fail(self._repo, error)
-            self.ending = "waiting" if self._event("opened") else "lost", (Reason("forge-error", str(error)),)
-            if isinstance(error, ForgeError) and self.ending[0] == "lost" and self._task.lands != "new-repo":
-                text = self._run.session.words_for(self._repo, error)
+            self.ending = self._failed(error)
+            text = self._run.session.words_for(self._repo, error)
+            if isinstance(error, ForgeError) and error.passes and may_put_aside(self._run):
+                self.outage = f"{self._repo.full_name}: {text}"
+            elif isinstance(error, ForgeError) and not self._landed and self._task.lands != "new-repo":
                 need = Need(Key.UNWRITABLE.of(self._repo.key), "repo-unwritable", text, self._repo.key)
                 perform(self._run, [effects.Raise(need)])
 
+    def _failed(self, error: LoopError) -> Fate:
+        self._run.fail(self._repo, error)
+        return "waiting" if self._landed else "lost", (Reason("forge-error", str(error)),)
+
+    @property
+    def _landed(self) -> Event | None:
+        return self._event("opened", "updated", "created")
+
     def record(self) -> TaskRecord:
-        landed = self._event("opened", "updated", "created")
-        return self._run.sayable(self._repo.key, record_of(self._task, self._result, self._patch, self.ending, landed))
+        record = record_of(self._task, self._result, self._patch, self.ending, self._landed)
+        return self._run.sayable(self._repo.key, record)
 
     def _event(self, *kinds: str) -> Event | None:
         """A change that the task only adds to was opened by another, but ends for both."""
@@ -145,7 +159,10 @@ class _Publication:
         return "delivered", ()
 
     def _settle(self) -> Fate:
-        settle(self._run, self._repo, self._change_id)
+        try:
+            settle(self._run, self._repo, self._change_id)
+        except (ForgeError, GitError) as error:  # the state has the change, so any later run can settle it
+            return self._failed(error)
         if (change := self._run.control.state.changes.get(self._change_id)) is None:
             closed = self._rejection or Reason("closed", "It was closed.")
             return ("merged", ()) if self._event("merged") else ("refused", (closed,))

@@ -13,9 +13,10 @@ from loop_engine.gate import conduct
 from loop_engine.gate.allowance import PUT_OFF, fleet_day
 from loop_engine.gate.announcing import announce
 from loop_engine.gate.causes import Ended
+from loop_engine.model import effects
 from loop_engine.model.budget import Spend
-from loop_engine.model.config import Job
 from loop_engine.model.effects import Inward
+from loop_engine.model.needs import Key
 from loop_engine.model.record import DONE, Record, Status, TaskRecord, record_path
 from loop_engine.model.result import Usage, spend_of, total_usage
 from loop_engine.model.slots import is_to_go_on
@@ -41,7 +42,7 @@ def end_run(
     def change(draft: Draft, claim: Claim) -> Record:
         record = _record(run, claim, tasks, remarks, ending or _ending(run, claim, tasks))
         _charge(draft.state, record, fleet_day(run.control, run.now))
-        for effect in _take_stock(run.job, draft.state, claim, record):
+        for effect in _take_stock(run, draft.state, claim, record):
             apply(effect, draft, claim, run.now)
         record = replace(record, needs_you=tuple(claim.raised), events=tuple(claim.events))
         announce(draft.state, Ended(run.job, record, _link(run), run.errors, bool(claim.tasks)), settings)
@@ -89,7 +90,8 @@ def _charge(state: State, record: Record, today: date) -> None:
     state.rests = {account: until for account, until in state.rests.items() if until > record.ended}
 
 
-def _take_stock(job: Job, state: State, claim: Claim, record: Record) -> Iterator[Inward]:
+def _take_stock(run: Run, state: State, claim: Claim, record: Record) -> Iterator[Inward]:
+    job = run.job
     entry = state.loops[job.name] = conduct.counted(state.loops[job.name], record)
     entry.claim, entry.last_run, entry.last_record = None, record.ended, claim.run
     entry.consecutive_failures = entry.consecutive_failures + 1 if record.status == "failed" else 0
@@ -99,8 +101,9 @@ def _take_stock(job: Job, state: State, claim: Claim, record: Record) -> Iterato
     pause = None if entry.is_paused else conduct.why_pause(job, entry, record)
     if not entry.is_paused:
         entry.status = "paused" if pause else "failed" if record.status == "failed" else "idle"
-    if record.reason == "lost" and not claim.is_retry:
-        entry.retry_slot = claim.slot or entry.retry_slot
+    if record.reason == "lost" or (run.has_met_outage and not record.tasks):
+        yield effects.OweSlot(job.name)
+    yield effects.Clear(Key.UNPUBLISHED.of(job.name))
     yield from conduct.alarms(entry, record, pause)
     if job.source and record.reason == "halted":
         yield from source_named(job.source).while_stopped(job, entry, record.ended)

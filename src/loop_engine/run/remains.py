@@ -8,6 +8,7 @@ from datetime import timedelta
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.state import Claim
+from loop_engine.run.aside import KEPT_FOR
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.session import Session
 
@@ -20,8 +21,11 @@ def remains_of(session: Session, claim: Claim, *, has_ended: bool) -> Handoff | 
     """None while it may be alive, or while its work cannot be fetched and is worth another try."""
     now, handoff = session.clock.now(), session.handoff(claim.run)
     home = session.signed_in_home if claim.run_url else None
-    is_over = claim.expires <= now or session.knows_dead(claim.holder)
+    is_over = claim.expires <= now or session.knows_dead(claim.holder) or (claim.is_unheld and has_ended)
     if home is None:
+        # Its work may be waiting on another machine.
+        if claim.put_aside and not handoff.folder.exists() and now - claim.put_aside < KEPT_FOR:
+            return None
         return handoff if has_ended or is_over else None
     kind, _, rest = claim.holder.partition("-")
     holder, first = rest.partition("-")[0], (claim.run_url or "").rpartition("/")[2]

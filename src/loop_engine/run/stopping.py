@@ -8,6 +8,7 @@ from loop_engine.errors import LoopError
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.model.needs import Key
+from loop_engine.model.printable import printable_line
 from loop_engine.model.slots import why_paused
 from loop_engine.model.state import Claim, JobState
 from loop_engine.model.times import iso
@@ -26,7 +27,7 @@ _STATE_IS_INVALID = (
 
 
 def stop(session: Session, job: str | None, reason: str) -> Iterator[str]:
-    reason = owner.one_line(reason)
+    reason = printable_line(reason)
     lines, claims = _stop_everything(session, reason) if job is None else _pause(session, job, reason)
     yield from lines
     yield from map(_cancel, claims)

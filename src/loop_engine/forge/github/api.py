@@ -27,6 +27,7 @@ MAX_BODY = 60_000  # of a PR, issue or comment: GitHub takes 65,536 characters
 PAGE_SIZE = 100
 DOWNLOAD_SECONDS = 600
 SECONDS_BETWEEN_WRITES = 1.0  # GitHub's advice against its secondary limit
+REPLACE_THE_SECRET = "The token or the App's key is wrong or has expired. Replace the secret."
 
 
 class GitHubError(ForgeError):
@@ -42,6 +43,12 @@ class UnclearError(GitHubError):
 
 
 class RateLimitError(GitHubError):
+    passes = True
+
+
+class SignInError(GitHubError):
+    """It says nothing about the repo or the request, and passes once the secret is replaced."""
+
     passes = True
 
 
@@ -243,8 +250,8 @@ def _explain(verb: str, path: str, reply: Reply) -> GitHubError:
     if status >= 500:
         return UnclearError(f"{text} The next run will try again.", status, said, quoting=quoting)
     if status == 401:
-        text += " The token or the App's key is wrong or has expired. Replace the secret."
-    elif status == 403 and "not accessible" in said:
+        return SignInError(f"{text} {REPLACE_THE_SECRET}", status, said, quoting=quoting)
+    if status == 403 and "not accessible" in said:
         permission = next((name for pattern, name in _PERMISSIONS.items() if re.search(pattern, path)), "Metadata")
         text += f' Give the token or App the permission "{permission}: {"read" if verb == "GET" else "write"}".'
     return GitHubError(text, status, said, quoting=quoting)

@@ -12,14 +12,22 @@ from typing import Any
 from urllib.parse import quote
 
 from loop_engine.forge.github import minutes, patches, releases, runs
-from loop_engine.forge.github.api import MAX_BODY, TRIES, Api, GitHubError, RateLimitError, UnclearError
+from loop_engine.forge.github.api import (
+    MAX_BODY,
+    REPLACE_THE_SECRET,
+    TRIES,
+    Api,
+    GitHubError,
+    SignInError,
+    UnclearError,
+)
 from loop_engine.forge.github.checks import read_checks
 from loop_engine.forge.github.demands import RepoDemands
 from loop_engine.forge.github.logins import AppLogin, expiry_in
 from loop_engine.forge.github.survey import Survey
 from loop_engine.forge.mirrors import mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
-from loop_engine.git import BRANCHES, TAGS, Git, complaint
+from loop_engine.git import BRANCHES, TAGS, Git, GitError, complaint
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import (
     Check,
@@ -37,6 +45,7 @@ from loop_engine.model.state import Change
 from loop_engine.model.task import OWN_COMMIT
 
 _FINAL_REFUSAL = re.compile(r"rejected|refusing to allow|denied|error: 40[34]|not found", re.IGNORECASE)
+_NOT_SIGNED_IN = re.compile("error: 401|HTTP 401|Authentication|Username")
 
 
 class GitHubForge:
@@ -96,17 +105,20 @@ class GitHubForge:
         owner, git = name.partition("/")[0], mirror_of(repo, self._scratch)
         for number in range(TRIES):
             env = self.api.host.git_env(login.token(owner), os.environ) if login else {}
-            done = git.with_env(**env).call(verb, "--quiet", *options, self.api.host.clone_url(name), *refspecs)
+            try:
+                done = git.with_env(**env).call(verb, "--quiet", *options, self.api.host.clone_url(name), *refspecs)
+            except GitError as error:  # it took too long
+                raise UnclearError(str(error)) from None
             if done.returncode == 0:
                 return
             if _FINAL_REFUSAL.search(said := complaint(done)):
-                break
-            if login and re.search("401|Authentication|Username", said):
+                raise _refusal(verb, said)
+            if login and _NOT_SIGNED_IN.search(said):
                 login.forget(owner)
             time.sleep(0 if self.api.host.is_loopback else 2**number)
-        permission = "Workflows" if "workflow" in said else "Contents" if re.search("denied|error: 403", said) else None
-        fix = f' The token or App needs "{permission}: write".' if permission else ""
-        raise ForgeError(f"git {verb} failed.{fix}", quoting=said)
+        if _NOT_SIGNED_IN.search(said):
+            raise SignInError(f"git {verb} failed. {REPLACE_THE_SECRET}", quoting=said)
+        raise UnclearError(f"git {verb} failed. The next run will try again.", quoting=said)
 
     def pull(self, repo: Repo, change: Change) -> Pull:
         if pull := self._survey.of(repo).pulls.get(change.number or 0):
@@ -189,9 +201,9 @@ class GitHubForge:
         }
         try:
             self.api.write("PUT", f"{path}/merge", fields, look=lambda: self.api.get(path)["merged"])
-        except (RateLimitError, UnclearError):
-            raise
         except GitHubError as error:
+            if error.passes:
+                raise
             raise MergeRefusedError(str(error)) from None
         finally:
             self.refresh(repo)
@@ -304,6 +316,12 @@ class GitHubForge:
                 raise
             self.api.write("POST", "/user/repos", fields, look=look, owner=repo.owner)
         self.refresh(repo)
+
+
+def _refusal(verb: str, said: str) -> ForgeError:
+    permission = "Workflows" if "workflow" in said else "Contents" if re.search("denied|error: 403", said) else None
+    fix = f' The token or App needs "{permission}: write".' if permission else ""
+    return ForgeError(f"git {verb} failed.{fix}", quoting=said)
 
 
 def _pull(found: Any) -> Pull:
