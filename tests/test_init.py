@@ -11,6 +11,8 @@ import time
 import pytest
 import requests
 
+from loop_engine.model.config import Engine
+from loop_engine.setup import engine
 from rig.fleet import PROJECT, Repo, git, write_files
 
 PIN = ("--engine-url", "https://example.com/loop-engine.git", "--engine-commit", "a" * 40)
@@ -192,3 +194,18 @@ def test_the_app_may_create_repos_only_if_a_job_does(fleet, hub, enabled):
         form = html.unescape(requests.get(link, timeout=10).text)
         process.kill()
     assert ('"contents": "write"' in form, '"administration": "write"' in form) == (True, enabled)
+
+
+def test_an_engine_installed_from_a_folder_is_pinned_to_that_clone(tmp_path, monkeypatch):
+    """The metadata is what `pip install .` writes."""
+    clone = Repo.create(tmp_path / "my clone", PROJECT, bare=False)
+    clone.git("remote", "add", "origin", "git@example.com:me/loop-engine.git")
+    origin = {"url": clone.path.as_uri(), "dir_info": {}}
+    write_files(
+        tmp_path / "site/loop_engine-1.dist-info", {"METADATA": "Name: loop-engine\n", "direct_url.json": origin}
+    )
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setattr(engine, "SHIPPED", tmp_path / "site/loop_engine")
+    assert engine.running_engine() == Engine("https://example.com/me/loop-engine.git", clone.head)
+    clone.path.rename(tmp_path / "moved")
+    assert engine.running_engine() is None

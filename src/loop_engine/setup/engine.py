@@ -2,8 +2,9 @@
 
 import json
 import re
-from contextlib import suppress
 from importlib import metadata
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from loop_engine.git import Git
 from loop_engine.model.config import Engine
@@ -25,11 +26,20 @@ def public_url(url: str) -> str:
 
 
 def running_engine() -> Engine | None:
-    """The clone that this code runs from, or the commit that pip installed."""
-    clone = Git(SHIPPED)
-    if commit := clone.commit_at("HEAD"):
-        return Engine(public_url(clone.optional("remote", "get-url", "origin") or str(SHIPPED)), commit)
-    with suppress(metadata.PackageNotFoundError, KeyError):
+    """The clone that this code runs from, or the commit or the clone that pip installed."""
+    if engine := _of_clone(SHIPPED):
+        return engine
+    try:
         origin = json.loads(metadata.distribution("loop-engine").read_text("direct_url.json") or "{}")
+    except metadata.PackageNotFoundError:
+        return None
+    if "vcs_info" in origin:
         return Engine(public_url(origin["url"]), origin["vcs_info"]["commit_id"])
-    return None
+    return _of_clone(Path(unquote(urlsplit(origin["url"]).path))) if "dir_info" in origin else None
+
+
+def _of_clone(folder: Path) -> Engine | None:
+    clone = Git(folder)
+    if not (folder / ".git").exists() or (commit := clone.commit_at("HEAD")) is None:
+        return None
+    return Engine(public_url(clone.optional("remote", "get-url", "origin") or str(folder)), commit)

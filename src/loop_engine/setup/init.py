@@ -22,7 +22,7 @@ from loop_engine.setup.engine import is_fork, public_url, running_engine
 from loop_engine.setup.hosted import DISABLED_BY_GITHUB, HostedRepo, hosted_name, origin_of, owner_token
 from loop_engine.setup.moving.move import refuse_to_publish
 from loop_engine.setup.moving.old import ASIDE
-from loop_engine.setup.scaffold import Choices, configure
+from loop_engine.setup.scaffold import Choices, configure, start_repo
 from loop_engine.store.document import parse
 from loop_engine.store.files import REGISTRY, SCHEDULE, DiskFiles
 from loop_engine.store.loading import inspect
@@ -58,9 +58,7 @@ def init(folder: Path, flags: Flags, dialog: Dialog, env: Mapping[str, str]) -> 
     api = Api(host, TokenLogin(token)) if token else None
     user = api.get("/user")["login"] if api else None
     choices = _choose(folder, flags, dialog, host, api, user)
-    folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / ".git").exists():
-        git.run("init", "--quiet", "--initial-branch=main")
+    start_repo(folder)
     if api and user and choices.control_repo and (hosted_name(git, host) or not origin_of(git)):
         repo = HostedRepo(api, choices.control_repo)
         _connect(git, repo, user, flags.private, dialog)

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.generate.outputs import pending
+from loop_engine.git import Git
 from loop_engine.model.config import Engine
 from loop_engine.model.control import Control
 from loop_engine.run.instructions import SHIPPED
@@ -25,21 +27,27 @@ class Choices:
     engine: Engine | None  # None leaves the settings as they are
 
 
+def start_repo(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / ".git").exists():
+        Git(folder).run("init", "--quiet", "--initial-branch=main")
+
+
 def configure(draft: Draft, choices: Choices) -> Control:
     _take_in_local_work(draft)
-    if not is_fork(files := _as_drafted(draft)):
+    if not is_fork(files := as_drafted(draft)):
         for path, content in starter_files():
             # The owner may have removed a prompt on purpose.
             if files.read(path) is None and (path in SCHEMA_OF or choices.engine):
                 draft.put(path, content)
     _record(draft, choices)
-    control = load(files := _as_drafted(draft))
+    control = load(files := as_drafted(draft))
     for path, generated in pending(files, control).items():
         draft.entries[path] = None if generated is None else files.git.blob(generated)
     return control
 
 
-def _as_drafted(draft: Draft) -> CommitFiles:
+def as_drafted(draft: Draft) -> CommitFiles:
     return CommitFiles(draft.files.git, draft.tree() or draft.files.commit)
 
 
@@ -82,7 +90,7 @@ def starter_files() -> Iterator[tuple[str, bytes]]:
 
 
 def _record(draft: Draft, choices: Choices) -> None:
-    files = _as_drafted(draft)
+    files = as_drafted(draft)
     load(files)  # what follows relies on their shape
 
     def written(name: str) -> Any:

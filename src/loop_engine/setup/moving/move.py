@@ -13,6 +13,7 @@ from loop_engine.setup.hosted import owner_token
 from loop_engine.setup.moving.convert import CHECKLIST, convert
 from loop_engine.setup.moving.old import ASIDE, Old
 from loop_engine.setup.moving.since import catch_up
+from loop_engine.setup.scaffold import as_drafted, start_repo
 from loop_engine.store.document import parse
 from loop_engine.store.draft import Draft
 from loop_engine.store.files import KILLSWITCH, SCHEDULE, STATE, CommitFiles
@@ -38,12 +39,10 @@ def move_in(new: Path, source: Path, now: datetime, *, public: bool) -> str:
         draft.entries |= _blobs(draft.files.git, old.carried)
         for path, content in (_leave_what_is_newer(draft, old) if resumes else files).items():
             draft.put(path, content)
-        load(drafted := CommitFiles(draft.files.git, draft.tree() or draft.files.commit))
+        load(drafted := as_drafted(draft))
         return (drafted.read(CHECKLIST) or b"").decode(errors="replace")
 
-    new.mkdir(parents=True, exist_ok=True)
-    if not (new / ".git").exists():
-        Git(new).run("init", "--quiet", "--initial-branch=main")
+    start_repo(new)
     # Once it is pushed, the remote is the truth: a commit made only here would never reach it.
     is_pushed = resumes and _is_pushed(Git(new))
     token = owner_token(os.environ) if is_pushed else ""
