@@ -98,6 +98,8 @@ def test_it_goes_on_from_an_offline_start_and_after_a_failure(fleet, hub):
     assert (control.private, control.head) == (False, fleet.control.head)
     assert list(control.secrets) == ["LOOPS_HANDOFF_KEY"]  # the owner's own token is never stored
     assert "Export LOOPS_GITHUB_TOKEN" in done.stdout
+    fleet.loops("stop")  # git has no credential helper here, so that token has to do for the controls too
+    assert "KILLSWITCH" in control.files()
 
 
 def test_it_leaves_an_existing_project_alone(fleet, hub):
