@@ -39,6 +39,17 @@ def test_only_a_cli_with_a_key_is_installed_and_its_node_is_not_the_targets(tmp_
     assert (node_version(own_node), script.startswith(str(tmp_path)), shutil.which("node")) == (22, True, node)
 
 
+def test_no_installer_sees_a_key_whatever_its_name(tmp_path):
+    (tmp_path / "npm").write_text(f'#!/bin/sh\nmkdir -p "$3"; env >> {tmp_path}/seen\n')
+    (tmp_path / "npm").chmod(0o755)
+    os.environ |= {"PATH": f"{tmp_path}:/usr/bin:/bin", "OWN": "dummy-one", "GEMINI_API_KEY": "dummy-two"}
+    agents = [Agent("a", "qwen", secret="OWN")]
+    install_clis(agents, tmp_path)
+    install_tools({"pnpm": "10"}, tmp_path, agents)
+    seen = (tmp_path / "seen").read_text()
+    assert (seen.count(f"{tmp_path}:/usr/bin"), "dummy-" in seen, os.environ["OWN"]) == (2, False, "dummy-one")
+
+
 def test_go_is_told_which_release_to_fetch_and_java_is_one_of_the_runners(tmp_path):
     (tmp_path / "cache/go/1.24.0/x64/bin").mkdir(parents=True)
     os.environ |= {"RUNNER_TOOL_CACHE": str(tmp_path / "cache"), "JAVA_HOME_21_X64": "/opt/jdk-21"}

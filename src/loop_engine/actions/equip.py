@@ -4,7 +4,8 @@ import logging
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from loop_engine.agents.choosing import has_key, held_keys
@@ -40,6 +41,18 @@ def _run(*argv: str, **env: str) -> None:
         raise EquipError(f"`{' '.join(argv)}` failed: {tail(done.stderr.decode(errors='replace'), 600)}")
 
 
+@contextmanager
+def _keys_withheld(agents: Iterable[Agent]) -> Iterator[None]:
+    """Those that the owner has named, which `_run` cannot know by their names."""
+    keys = {
+        agent.secret: os.environ.pop(agent.secret) for agent in agents if agent.secret and agent.secret in os.environ
+    }
+    try:
+        yield
+    finally:
+        os.environ.update(keys)
+
+
 def _put_on_path(folder: Path) -> None:
     os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
 
@@ -60,32 +73,30 @@ def enable_sandbox() -> None:
         log.warning("%s", error)
 
 
-def install_clis(agents: Iterable[Agent], folder: Path) -> None:
+def install_clis(agents: Sequence[Agent], folder: Path) -> None:
     """Those that have a key. One that fails to install is reported as missing, and the next agent takes over."""
-    models = [agent for agent in agents if agent.uses_model]
-    no_keys = {agent.secret: "" for agent in models if agent.secret}
-    for name in dict.fromkeys(agent.cli for agent in models if has_key(agent, held_keys(os.environ))):
+    usable = [agent.cli for agent in agents if agent.uses_model and has_key(agent, held_keys(os.environ))]
+    for name in dict.fromkeys(usable):
         try:
-            _install_cli(CLIS[name], folder / "clis" / name, no_keys)
+            with _keys_withheld(agents):
+                _install_cli(CLIS[name], folder / "clis" / name)
         except EquipError as error:
             log.warning("%s", error)
 
 
-def _install_cli(cli: Cli, folder: Path, env: Mapping[str, str]) -> None:
+def _install_cli(cli: Cli, folder: Path) -> None:
     if cli.package is None or _is_on_path(cli.package):
         return
-    log.info("installing %s", cli.package)
-    shown = folder / "path"
-    shown.mkdir(parents=True, exist_ok=True)
     if "==" in cli.package:
-        _run("uv", "tool", "install", cli.package, UV_TOOL_DIR=str(folder / "uv"), UV_TOOL_BIN_DIR=str(shown), **env)
+        _uv_tool(cli.package, folder)
     else:
         node = [NODE_PACKAGE] if cli.node or node_version(shutil.which("node") or "") < OLDEST_NODE else []
-        _run("npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", cli.package, *node, **env)
+        programs = _npm_install(folder, cli.package, *node)
         # Only the CLI goes on PATH: the target keeps the Node that it asked for.
+        (shown := folder / "path").mkdir(exist_ok=True)
         (shown / cli.program).unlink(missing_ok=True)
-        (shown / cli.program).symlink_to(folder / "node_modules/.bin" / cli.program)
-    _put_on_path(shown)
+        (shown / cli.program).symlink_to(programs / cli.program)
+        _put_on_path(shown)
     for package in (package for program, package in cli.helpers.items() if shutil.which(program) is None):
         _apt(package)
 
@@ -96,10 +107,21 @@ def _is_on_path(package: str) -> bool:
     return any(os.path.isfile(each) and package_json(each.read_bytes()).get("version") == version for each in manifests)
 
 
+def _npm_install(folder: Path, *packages: str) -> Path:
+    """Returns where their programs are."""
+    log.info("installing %s", packages[0])
+    _run("npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", *packages)
+    return folder / "node_modules/.bin"
+
+
 def _npm(package: str, folder: Path) -> None:
+    _put_on_path(_npm_install(folder, package))
+
+
+def _uv_tool(package: str, folder: Path) -> None:
     log.info("installing %s", package)
-    _run("npm", "install", "--prefix", str(folder), "--no-audit", "--no-fund", package)
-    _put_on_path(folder / "node_modules/.bin")
+    _run("uv", "tool", "install", package, UV_TOOL_DIR=str(folder / "uv"), UV_TOOL_BIN_DIR=str(folder / "path"))
+    _put_on_path(folder / "path")
 
 
 def _yarn(version: str, folder: Path) -> None:
@@ -107,9 +129,7 @@ def _yarn(version: str, folder: Path) -> None:
 
 
 def _poetry(version: str, folder: Path) -> None:
-    places = {"UV_TOOL_DIR": str(folder / "uv"), "UV_TOOL_BIN_DIR": str(folder / "uv-bin")}
-    _run("uv", "tool", "install", f"poetry=={version}{'.*' * (version.count('.') < 2)}", **places)
-    _put_on_path(folder / "uv-bin")
+    _uv_tool(f"poetry=={version}{'.*' * (version.count('.') < 2)}", folder)
 
 
 def _go(version: str, folder: Path) -> None:
@@ -147,10 +167,11 @@ INSTALLERS: dict[str, Callable[[str, Path], None]] = {
 }
 
 
-def install_tools(tools: Mapping[str, str], folder: Path) -> None:
+def install_tools(tools: Mapping[str, str], folder: Path, agents: Sequence[Agent] = ()) -> None:
     for name, version in tools.items():
         if name in INSTALLERS:
-            INSTALLERS[name](_PINNED.get(name, version) if version == ANY else version, folder)
+            with _keys_withheld(agents):
+                INSTALLERS[name](_PINNED.get(name, version) if version == ANY else version, folder)
         elif name not in SET_UP_BY_THE_WORKFLOW:
             known = ", ".join((*SET_UP_BY_THE_WORKFLOW, *INSTALLERS))
             raise EquipError(

@@ -1,42 +1,26 @@
-"""Plan, work and publish, each in an Actions job of its own."""
+"""Plan and publish, each in an Actions job of its own."""
 
 import json
-import logging
 import os
-import tempfile
 from datetime import timedelta
-from pathlib import Path
 
-from loop_engine.actions import equip, runner
-from loop_engine.errors import LoopError
+from loop_engine.actions import runner
+from loop_engine.actions.runner import NothingToDoError
 from loop_engine.model import secrets
 from loop_engine.model.config import REHEARSAL, Job
 from loop_engine.model.control import Control
-from loop_engine.model.reason import Reason
 from loop_engine.model.record import Record
-from loop_engine.model.result import Result
 from loop_engine.model.slots import why_paused
 from loop_engine.model.wishes import Wishes
 from loop_engine.run import jobs
 from loop_engine.run.claim import BusyError, Run, start_run, take_over
-from loop_engine.run.clock import Clock
 from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.outage import tell_outage
 from loop_engine.run.rehearsal import plan_rehearsal
 from loop_engine.run.session import Session
-from loop_engine.run.work import work
-from loop_engine.sandbox import Sandbox
-from loop_engine.store.files import KILLSWITCH, DiskFiles
-from loop_engine.store.loading import load_state
 from loop_engine.store.records import records_between
 
 RERUN_WINDOW = timedelta(days=31)
-
-
-class NothingToDoError(LoopError):
-    """No failure: the Actions job stays green."""
-
-    exit_code = 0
 
 
 def plan_phase(
@@ -94,37 +78,6 @@ def _announce(plan: Plan) -> Plan:
     runner.set_output("run", plan.run)
     runner.set_output("tasks", json.dumps(legs))
     return plan
-
-
-def work_phase(folder: Path, handoff: Handoff, number: int, clock: Clock) -> Result:
-    """`folder` is a checkout of the control repo, made just now with a token that is gone."""
-    plan = handoff.read_plan()
-    assignment, claim = plan.assignments[number - 1], load_state(DiskFiles(folder))[0].job(plan.job).claim
-    if plan.job != REHEARSAL and (claim is None or claim.run != plan.run):
-        raise NothingToDoError(f"The run {plan.run} is over, so no agent was called.")
-    if (folder / KILLSWITCH).exists() or (claim and claim.halted):
-        raise NothingToDoError(f"The run was stopped, by a {KILLSWITCH} file or `loops stop`, so no agent was called.")
-    if claim:
-        handoff.read_plan(claim.digest or "")  # the plan says where the model key goes
-    if assignment.secret:
-        logging.disable()
-    tools = Path(tempfile.mkdtemp(prefix="loops-tools-", dir=os.environ.get("RUNNER_TEMP")))
-    equip.enable_sandbox()
-    try:
-        if os.environ.get("LOOPS_SETUP_FAILED") == "true":
-            raise equip.EquipError('Its Python or Node version cannot be installed. Name another in its "tools".')
-        equip.install_clis(assignment.crew, tools)
-        equip.install_tools(assignment.tools, tools)
-        sandbox = Sandbox([folder, handoff.folder])
-        if sandbox.problem is None:
-            return work(handoff, number - 1, sandbox, now=clock.now())
-        # Unconfined code on a hosted runner can read every secret of the job.
-        text = f"No sandbox can start on this runner, so nothing was run: {sandbox.problem}."
-        result = Result(assignment.task.id, "deferred", Reason("no-sandbox", text))
-    except equip.EquipError as error:
-        result = Result(assignment.task.id, "blocked", Reason("tools-failed", str(error)))
-    handoff.write_result(result, b"")
-    return result
 
 
 def publish_phase(session: Session, name: str, run_id: str, handoff: Handoff) -> Record:

@@ -4,8 +4,15 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from loop_engine.errors import LoopError
 from loop_engine.forge.github.host import Host
 from loop_engine.model.markdown import fenced
+
+
+class NothingToDoError(LoopError):
+    """No failure: the Actions job stays green."""
+
+    exit_code = 0
 
 
 @dataclass(frozen=True)

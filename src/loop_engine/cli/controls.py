@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loop_engine.cli.options import globals_of
+from loop_engine.cli.options import Job, globals_for_writing
 from loop_engine.cli.output import say
 from loop_engine.errors import CannotStartError
 
 if TYPE_CHECKING:
     from loop_engine.run.session import Session
 
-Job = Annotated[str, typer.Argument(metavar="JOB", help="A job's name in schedule.json.")]
 AnyJob = Annotated[str | None, typer.Argument(metavar="[JOB]", help="Default: the whole fleet.")]
 Task = Annotated[
     str | None, typer.Argument(metavar="TASK", help="Its id, the start of that, or a backlog label such as A2.")
@@ -24,9 +23,7 @@ Repos = Annotated[list[str] | None, typer.Option("--repo", metavar="R", help="Gi
 def _control(context: typer.Context, act: "Callable[[Session], Iterable[str]]") -> None:
     from loop_engine.run.session import open_session
 
-    chosen = globals_of(context)
-    if chosen.clock.is_ahead:
-        raise CannotStartError(f"A future --now writes nothing. Leave it out to {context.info_name}.")
+    chosen = globals_for_writing(context)
     # Dry, so that looking for a task runs no repo's checks.
     with open_session(chosen.folder, chosen.clock, dry=True) as session:
         for line in act(session):

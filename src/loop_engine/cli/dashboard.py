@@ -1,13 +1,12 @@
 """The command that writes the dashboard."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from loop_engine.cli.options import globals_of
-from loop_engine.cli.output import say
+from loop_engine.cli.output import say, warn
 from loop_engine.cli.views import read_files
 from loop_engine.errors import CannotStartError
 
@@ -28,8 +27,7 @@ def dashboard(
     from loop_engine.views.dashboard import dashboard as add_up
     from loop_engine.views.dashboard.page import render
 
-    for notice in reading.notices:
-        say(f"warning: {notice}", sys.stderr)
+    warn(*reading.notices)
     control = load(reading.files)
     board = add_up(control, reading.files, now, days)
     if public:

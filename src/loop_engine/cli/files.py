@@ -1,14 +1,13 @@
 """Commands that read or commit the control files."""
 
-import sys
 from collections import Counter
 from datetime import datetime, timedelta
 from typing import Annotated
 
 import typer
 
-from loop_engine.cli.options import Json, globals_of, time_option
-from loop_engine.cli.output import say, say_json
+from loop_engine.cli.options import Json, globals_for_writing, globals_of, time_option
+from loop_engine.cli.output import say, say_json, warn
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.model.times import iso
 
@@ -43,10 +42,7 @@ def generate(
     control = load(files)
     changes = outputs.pending(files, control)
     if control.settings.engine is None and files.read("scripts/loops") is None:
-        say(
-            'warning: This is no fork, so workflows need "engine" in loop-settings.json. `loops init` adds it.',
-            sys.stderr,
-        )
+        warn('This is no fork, so workflows need "engine" in loop-settings.json. `loops init` adds it.')
     if not changes:
         return say("The generated files are up to date.")
     if check:
@@ -94,9 +90,7 @@ def commit_state(
     from loop_engine.run.control_repo import open_store
     from loop_engine.store.handedits import commit_hand_edits
 
-    chosen = globals_of(context)
-    if chosen.clock.is_ahead:
-        raise CannotStartError("A future --now writes nothing. Leave it out to commit.")
+    chosen = globals_for_writing(context)
     store = open_store(chosen.folder)
     committed = commit_hand_edits(store, message, chosen.clock.now())
     if committed.left_out:

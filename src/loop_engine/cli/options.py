@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
+from loop_engine.errors import CannotStartError
 from loop_engine.model.times import parse_time
 from loop_engine.run.clock import Clock
 
+Job = Annotated[str, typer.Argument(metavar="JOB", help="A job's name in schedule.json.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run agents and repo code unconfined, with your rights.")]
 
@@ -22,6 +24,13 @@ class Globals:
 
 def globals_of(context: typer.Context) -> Globals:
     chosen: Globals = context.obj
+    return chosen
+
+
+def globals_for_writing(context: typer.Context) -> Globals:
+    """For a command that has no dry run to fall back on."""
+    if (chosen := globals_of(context)).clock.is_ahead:
+        raise CannotStartError(f"A future --now writes nothing. Leave it out to run `{context.command_path}`.")
     return chosen
 
 

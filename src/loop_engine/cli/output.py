@@ -12,13 +12,17 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u20
 _WORKFLOW_COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(##)(?=\[)")
 
 
-def plain(text: str) -> str:
-    return _WORKFLOW_COMMAND.sub(r"\g<0> ", _CONTROL_CHARACTERS.sub("?", text))
-
-
-def say(text: str = "", stream: TextIO | None = None) -> None:
+def say(text: str = "", stream: TextIO | None = None, *, style: str = "") -> None:
+    """`style` is a terminal's code for a colour or a weight."""
     stream = stream or sys.stdout
-    print(plain(text).encode(stream.encoding, "replace").decode(stream.encoding), file=stream, flush=True)
+    text = _WORKFLOW_COMMAND.sub(r"\g<0> ", _CONTROL_CHARACTERS.sub("?", text))
+    text = text.encode(stream.encoding, "replace").decode(stream.encoding)
+    print(f"\x1b[{style}m{text}\x1b[0m" if style else text, file=stream, flush=True)
+
+
+def warn(*texts: str) -> None:
+    for text in texts:
+        say(f"warning: {text}", sys.stderr)
 
 
 def complain(text: str) -> None:

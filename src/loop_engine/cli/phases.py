@@ -97,7 +97,7 @@ def work(
     handoff: HandoffFolder,
     task: Annotated[int, typer.Option(envvar="LOOPS_TASK", min=1)],
 ) -> None:
-    from loop_engine.actions.phases import work_phase
+    from loop_engine.actions.work import work_phase
     from loop_engine.run.rehearsal import findings
 
     files = _handoff(handoff)
@@ -161,27 +161,3 @@ def configure(context: typer.Context) -> None:
     validate(context)
     changed = configuration.configure(globals_of(context).folder)
     _show(["Regenerated and committed:", *changed] if changed else ["The generated files are up to date."])
-
-
-def rehearse_here(context: typer.Context) -> bool:
-    """`doctor --repos` on this machine. True if every repo is ready."""
-    import sys
-
-    from loop_engine.run.handoff import Handoff
-    from loop_engine.run.jobs import read_control
-    from loop_engine.run.rehearsal import findings, plan_rehearsal
-    from loop_engine.run.session import open_session
-    from loop_engine.run.work import work as do_work
-
-    chosen, stream = globals_of(context), sys.stderr if context.params.get("as_json") else sys.stdout
-    with open_session(chosen.folder, chosen.clock, dry=True) as session:
-        handoff = Handoff(session.scratch / "handoff")
-        planned = plan_rehearsal(session, read_control(session), handoff)
-        ready = not planned.errors
-        for index, assignment in enumerate(planned.assignments):
-            result = do_work(handoff, index, session.sandbox, session.scratch)
-            say("\n".join(findings(assignment, result)), stream)
-            ready &= result.outcome == "done"
-    for line in (*planned.errors, *planned.remarks):
-        say(line, stream)
-    return ready

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loop_engine.cli.options import Json, NoSandbox, globals_of
+from loop_engine.cli.options import Job, Json, NoSandbox, globals_for_writing, globals_of
 from loop_engine.cli.output import say, say_json
-from loop_engine.errors import CannotStartError
 
 if TYPE_CHECKING:
     from loop_engine.model.record import Record
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 
 def run(
     context: typer.Context,
-    job: Annotated[str, typer.Argument(metavar="JOB", help="A job's name in schedule.json.")],
+    job: Job,
     repo: Annotated[str | None, typer.Option(metavar="R", help="Work in this repo only.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print effects and tasks; write nothing.")] = False,
     goal: Annotated[str, typer.Option(metavar="TEXT", help="Start a mission with this goal.")] = "",
@@ -74,9 +73,7 @@ def demo(
     """Build three small projects and run a night of real jobs on them."""
     from loop_engine.demo import night
 
-    clock = globals_of(context).clock
-    if clock.is_ahead:
-        raise CannotStartError("A future --now writes nothing. Leave it out to run the demo.")
+    clock = globals_for_writing(context).clock
     night.run_demo(folder, agent, clock, confined=not no_sandbox, say=say, report=tell)
 
 

@@ -4,13 +4,12 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TextIO
 
 import typer
 
-from loop_engine.cli.options import Json, globals_of
+from loop_engine.cli.options import Globals, Json, globals_for_writing, globals_of
 from loop_engine.cli.output import say, say_json
-from loop_engine.errors import CannotStartError
 
 
 @dataclass(frozen=True)
@@ -37,19 +36,16 @@ class _Terminal:
             webbrowser.open(url)
 
 
-def _writing_folder(context: typer.Context) -> Path:
-    if (chosen := globals_of(context)).clock.is_ahead:
-        raise CannotStartError("A future --now writes nothing. Leave it out.")
-    return chosen.folder
-
-
 def init(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A fork's clone, or a new folder.")] = Path(),
     old: Annotated[Path | None, typer.Option("--from", metavar="OLD", help="A version-2 repo to convert.")] = None,
     control_repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Created if need be.")] = None,
     private: Annotated[bool | None, typer.Option("--private/--public", help="Default: private.")] = None,
-    repo: Annotated[list[str] | None, typer.Option(metavar="OWNER/NAME", help="A target. Repeat it for more.")] = None,
+    repo: Annotated[
+        list[str] | None,
+        typer.Option(metavar="R", help="A target: owner/name, or a git repo's folder. Repeat it for more."),
+    ] = None,
     timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="The schedule's time zone.")] = None,
     auth: Annotated[Literal["app", "token"] | None, typer.Option(help="How the engine signs in to GitHub.")] = None,
     engine_url: Annotated[str | None, typer.Option(metavar="URL", help="Default: this engine's origin.")] = None,
@@ -63,7 +59,7 @@ def init(
     from loop_engine.setup.moving.convert import CHECKLIST
     from loop_engine.setup.moving.move import move_in
 
-    here, checklist = _writing_folder(context), None
+    here, checklist = globals_for_writing(context).folder, None
     if old:
         private = private is not False  # its records quote the targets, so it is public only on request
         checklist = move_in(here / folder, here / old, globals_of(context).clock.now(), public=not private)
@@ -83,7 +79,7 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check the set-up, and give the fix for whatever is wrong."""
-    from loop_engine.cli.phases import rehearse_here
+    from loop_engine.actions.runner import summarise
     from loop_engine.setup.doctor import examine
     from loop_engine.setup.finding import Finding, as_markdown
 
@@ -94,17 +90,36 @@ def doctor(
         if each.fix:
             say(f"{'':<22}Fix: {each.fix}")
     valid = not any(each.check == "files" and each.level == "problem" for each in findings)
-    if repos and valid and not rehearse_here(context):
+    if repos and valid and not _rehearse(chosen, sys.stderr if as_json else sys.stdout):
         findings.append(Finding("rehearsal", "problem", "A repo is not ready.", "See the rehearsal's output."))
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(summary).open("a", encoding="utf-8", errors="replace") as file:
-            file.write(as_markdown(findings))
+    summarise(as_markdown(findings))
     problems, warnings = (sum(each.level == level for each in findings) for level in ("problem", "warning"))
     if as_json:
         say_json({"ok": not problems, "findings": findings})
     else:
         say(f"{'NOT READY' if problems else 'READY'} (problems: {problems}, warnings: {warnings})")
     raise typer.Exit(1 if problems else 0)
+
+
+def _rehearse(chosen: Globals, stream: TextIO) -> bool:
+    """True if every repo is ready."""
+    from loop_engine.run.handoff import Handoff
+    from loop_engine.run.jobs import read_control
+    from loop_engine.run.rehearsal import findings, plan_rehearsal
+    from loop_engine.run.session import open_session
+    from loop_engine.run.work import work
+
+    with open_session(chosen.folder, chosen.clock, dry=True) as session:
+        handoff = Handoff(session.scratch / "handoff")
+        planned = plan_rehearsal(session, read_control(session), handoff)
+        ready = not planned.errors
+        for index, assignment in enumerate(planned.assignments):
+            result = work(handoff, index, session.sandbox, session.scratch)
+            say("\n".join(findings(assignment, result)), stream)
+            ready &= result.outcome == "done"
+    for line in (*planned.errors, *planned.remarks):
+        say(line, stream)
+    return ready
 
 
 def upgrade(
@@ -116,7 +131,7 @@ def upgrade(
     """Open one PR that brings in a newer engine and keeps your files."""
     from loop_engine.setup import upgrade as setup
 
-    done = setup.upgrade(_writing_folder(context), to, url, os.environ)
+    done = setup.upgrade(globals_for_writing(context).folder, to, url, os.environ)
     if as_json:
         return say_json(done)
     for path in done.kept:

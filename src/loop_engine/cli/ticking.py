@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loop_engine.cli.options import Globals, NoSandbox, globals_of
+from loop_engine.cli.options import Globals, NoSandbox, globals_for_writing, globals_of
 from loop_engine.cli.output import say
 from loop_engine.cli.running import show_dry_run, tell
 from loop_engine.errors import CannotStartError
@@ -31,11 +31,11 @@ def tick(
     from loop_engine.run import jobs
     from loop_engine.run.session import open_session
 
-    chosen = globals_of(context)
     if forever:
-        return _stay_running(chosen, every or 60, quiet=quiet, confined=not no_sandbox)
+        return _stay_running(globals_for_writing(context), every or 60, quiet=quiet, confined=not no_sandbox)
     if every or quiet:
         raise CannotStartError("--every and --quiet go with --forever. Add it, or leave them out.")
+    chosen = globals_of(context)
     with open_session(chosen.folder, chosen.clock, confined=not no_sandbox, report=tell) as session:
         outcomes = list(jobs.tick(session))
     if not outcomes:
@@ -54,8 +54,6 @@ def _stay_running(chosen: Globals, every: int, *, quiet: bool, confined: bool) -
     from loop_engine.run.daemon import AlreadyRunningError, Daemon, sole_daemon
     from loop_engine.run.session import open_session
 
-    if chosen.clock.is_ahead:
-        raise CannotStartError("A future --now writes nothing. Leave it out, or leave out --forever.")
     if os.environ.get("GITHUB_ACTIONS") == "true":  # it logs errors in full, and that log may be public
         raise CannotStartError("--forever is for a laptop or a server. On Actions, use the generated workflows.")
     new_session = partial(open_session, chosen.folder.resolve(), chosen.clock, confined=confined, report=_log_story)

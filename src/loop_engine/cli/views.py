@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from loop_engine.cli.options import Globals, Json, globals_of
-from loop_engine.cli.output import complain, plain, say, say_json
+from loop_engine.cli.output import complain, say, say_json, warn
 from loop_engine.errors import LoopError
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _look(chosen: Globals, run: str | None) -> tuple[dict[str, Any], list["Part"
     from loop_engine.views.status_text import sections
 
     if run is not None:
-        _warn(reading)
+        warn(*reading.notices)
         record = run_named(reading.files, run, now)
         return record_json(record), [account(record)]
     found = standing.status(load(reading.files), reading.files, now)
@@ -90,21 +90,13 @@ def _show(data: dict[str, Any], parts: Iterable["Part"], as_json: bool) -> None:
         if index:
             say()
         for number, (line, tone) in enumerate(lines_of(part)):
-            if colours and (codes := ";".join(filter(None, (_BOLD * (number == 0), _COLOURS.get(tone))))):
-                text = plain(line).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
-                print(f"\x1b[{codes}m{text}\x1b[0m")
-            else:
-                say(line)
+            style = ";".join(filter(None, (_BOLD * (number == 0), _COLOURS.get(tone))))
+            say(line, style=style if colours else "")
     return None
 
 
 def _is_terminal() -> bool:
     return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-
-
-def _warn(reading: "Reading") -> None:
-    for notice in reading.notices:
-        say(f"warning: {notice}", sys.stderr)
 
 
 def digest(
@@ -124,7 +116,7 @@ def digest(
     from loop_engine.views.digest.report import report
     from loop_engine.views.digest.week import week_named, week_until
 
-    _warn(reading)
+    warn(*reading.notices)
     control = load(reading.files)
     found = add_up(
         control, reading.files, week_until(control, now) if week is None else week_named(control, week, now), now
