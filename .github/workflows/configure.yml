@@ -3,7 +3,7 @@ name: configure
 
 on:
   push:
-    paths: [schedule.json, registry.json, loop-settings.json]
+    paths: [schedule.json, registry.json, loop-settings.json, src/loop_engine/model/pins/action.yml]
   workflow_dispatch:
 
 permissions: {}

@@ -20,27 +20,8 @@ LONGEST_JOB_MINUTES = 360  # on a hosted runner
 SPARE_MINUTES = 15  # so that the engine's own deadline comes first, and it can say what happened
 _ENGINE_SECRETS = [*secrets.GITHUB, secrets.HANDOFF_KEY, secrets.NOTIFY, secrets.PING_URL]
 # The variables that the engine sets itself in a job's action.
-_TAKEN = {
-    "LOOPS",
-    secrets.KEYS,
-    *_ENGINE_SECRETS,
-    *(
-        f"LOOPS_{name}"
-        for name in (
-            "PHASE",
-            "JOB",
-            "REPO",
-            "DRY_RUN",
-            "CATCH_UP",
-            "GOAL",
-            "WAY",
-            "RUN",
-            "TASK",
-            "HANDOFF",
-            "SETUP_FAILED",
-        )
-    ),
-}
+_OPTIONS = "PHASE JOB REPO DRY_RUN CATCH_UP GOAL WAY RUN TASK HANDOFF SETUP_FAILED"
+_TAKEN = {"LOOPS", secrets.KEYS, *_ENGINE_SECRETS, *(f"LOOPS_{name}" for name in _OPTIONS.split())}
 
 
 @cache
