@@ -118,7 +118,7 @@ SCRAPS = [
 
 @given(st.lists(st.sampled_from(SCRAPS) | st.binary(max_size=3), min_size=4, max_size=40).map(b"".join))
 def test_any_bytes_are_read_and_a_tick_closes_just_its_item(scraps):
-    for content in (scraps, b"- [ ] " + scraps):
+    for content in (scraps, b"- [ ] " + scraps, b"1.[\t]" + scraps):
         before = parse(content)
         assert all(message is None or "f" in message for message in (fault(before, "f"), why_unusable(content, "f")))
         for item in (item for item in before if not item.done):

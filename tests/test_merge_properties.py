@@ -83,6 +83,9 @@ def edits(draw, base):
 
 
 sides = registries.flatmap(lambda base: st.tuples(st.just(base), edits(base), edits(base)))
+# A few edits seldom meet.
+shuffled = st.permutations(NAMES).map(lambda names: {"hold_paths": names})
+rewritten = st.tuples(registries, registries, registries) | st.tuples(shuffled, shuffled, shuffled)
 
 
 def shared_orders(*documents):
@@ -110,7 +113,7 @@ def clashes(base, local, remote):
 
 
 @many
-@given(sides)
+@given(sides | rewritten)
 def test_there_is_a_conflict_exactly_where_the_edits_clash(sides):
     expected = set(clashes(*sides))
     outermost = {path for path in expected if not any(path[:depth] in expected for depth in range(len(path)))}
