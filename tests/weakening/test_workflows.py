@@ -1,6 +1,6 @@
 import pytest
 
-from loop_engine.gate.weakening import only_bumps_actions
+from loop_engine.gate.weakening.workflows import only_bumps_actions
 
 WORKFLOW = b"""jobs:
   test:

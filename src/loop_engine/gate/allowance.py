@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from loop_engine.model.budget import UNIT_NAMES, UNITS, Budget, Spend
+from loop_engine.model.budget import LONGEST_REST, UNIT_NAMES, UNITS, Budget, Spend
 from loop_engine.model.config import Job
 from loop_engine.model.control import Control
 from loop_engine.model.reason import Reason
@@ -19,7 +19,7 @@ from loop_engine.model.window import closes_at
 
 MOST_TASKS = 10  # unless the job sets limits.tasks
 TOKENS_A_TASK, USD_A_TASK = 30_000_000, 10  # unless it sets a limit of that kind
-USUAL_REST, LONGEST_REST = timedelta(hours=1), timedelta(days=32)
+USUAL_REST = timedelta(hours=1)
 PUT_OFF = frozenset({"fleet-budget", "outside-window", "account-resting", "account-busy"})
 LANE = "lane"  # in the memo of an item that declares its paths
 

@@ -34,6 +34,7 @@ _WORDS = {
     "stalled": "a job has stalled",
     "still-stopped": "everything is still stopped",
     "token-expiring": "the GitHub token expires soon",
+    "unpublished": "finished work cannot be published",
     "vault-review": "a change waits for your review",
     "verify-failed": "the agent's change fails the checks",
     "watchdog-overdue": "the watchdog is not running",

@@ -9,6 +9,7 @@ from loop_engine.gate.conduct import overspending
 from loop_engine.model.alert_text import one_line
 from loop_engine.model.alerts import Alerts, Sign
 from loop_engine.model.config import Job
+from loop_engine.model.needs import Key
 from loop_engine.model.record import DONE, Record, TaskRecord
 from loop_engine.model.signature import signature
 from loop_engine.model.state import Need, State
@@ -72,7 +73,7 @@ def _follow_needs(state: State, run: Ended) -> None:
     for key, sign in list(alerts.signs.items()):
         if sign.job is None and key not in state.needs_you:
             # An idle run or `loops resume` clears a stall too, and neither mends anything.
-            advances = key == sign.cause == f"stall:{run.job.name}" and bool(run.worked_in)
+            advances = key == sign.cause == Key.STALL.of(run.job.name) and bool(run.worked_in)
             _end(alerts, key, mended=advances or sign.code not in CONSEQUENCES)
     # A run that is under way tells of its own items, once it knows what came of them.
     early = {need.key for claim in state.claims.values() for need in claim.raised} - alerts.signs.keys()
@@ -83,7 +84,7 @@ def _follow_needs(state: State, run: Ended) -> None:
 
 def _sign_of(need: Need, known: Sign | None, run: Ended) -> Sign:
     code, (first, *output) = _ONE_CAUSE.get(need.code, need.code), need.text.strip().split("\n")
-    text = one_line(first if need.key.startswith("unfit:") else need.text)
+    text = one_line(first if Key.UNFIT.begins(need.key) else need.text)
     if known and known.code == code:  # an item is raised once, however its words change
         return replace(known, text=text, url=need.url or known.url)
     alone = code in EACH_IS_NEWS | CONSEQUENCES
@@ -104,7 +105,7 @@ def _repo_in(error: str) -> str | None:
 
 def _items_met(state: State, run: Ended) -> Iterator[str]:
     for task in run.record.tasks:
-        key = f"unfit:{task.repo}" if task.outcome == "blocked" else f"agent:{run.job.name}"
+        key = Key.UNFIT.of(task.repo) if task.outcome == "blocked" else Key.AGENT.of(run.job.name)
         if (need := state.needs_you.get(key)) and any(reason.code == need.code for reason in task.reasons):
             yield key
     repos = set(map(_repo_in, run.errors))
@@ -189,7 +190,7 @@ def _never_retried(sign: Sign) -> Sign:
 
 def _fold_consequences(state: State, run: Ended, suffered: list[str]) -> None:
     """A stall or a pause belongs to the cause that led to it. Overspending is a cause of its own."""
-    keys = [f"stall:{run.job.name}", *([] if overspending(run.job, run.record) else [f"paused:{run.job.name}"])]
+    keys = [Key.STALL.of(run.job.name), *([] if overspending(run.job, run.record) else [Key.PAUSED.of(run.job.name)])]
     for key in keys if suffered else ():
         if (sign := state.alerts.signs.get(key)) and sign.cause not in suffered:
             state.alerts.signs[key] = replace(sign, cause=suffered[0])
@@ -202,5 +203,5 @@ def _let_time_pass(state: State, run: Ended) -> None:
         if sign.waits and sign.slot:
             if age > RETRY_COMES_WITHIN and not entry.claim:
                 state.alerts.signs[key] = replace(_never_retried(sign), seen=run.record.ended)
-        elif sign.job and age > MEMORY and f"paused:{sign.job}" not in state.needs_you:
+        elif sign.job and age > MEMORY and Key.PAUSED.of(sign.job) not in state.needs_you:
             _end(state.alerts, key, mended=False)

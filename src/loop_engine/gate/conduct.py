@@ -9,6 +9,7 @@ from loop_engine.model import effects, mission
 from loop_engine.model.budget import UNIT_NAMES, UNITS
 from loop_engine.model.config import Job
 from loop_engine.model.effects import Inward
+from loop_engine.model.needs import Key
 from loop_engine.model.record import NOT_TRIED, Record
 from loop_engine.model.result import spend_of
 from loop_engine.model.signature import error_of, signature
@@ -65,17 +66,17 @@ def alarms(entry: JobState, record: Record, pause: str | None) -> Iterator[Inwar
     job = record.loop
     if pause:
         text = f"{job} has paused itself. {pause} See `loops status {record.id}`, then run `loops resume {job}`."
-        yield effects.Raise(Need(f"paused:{job}", "self-paused", text, url=record.run_url))
+        yield effects.Raise(Need(Key.PAUSED.of(job), "self-paused", text, url=record.run_url))
     elif not entry.is_paused:
-        yield effects.Clear(f"paused:{job}")
+        yield effects.Clear(Key.PAUSED.of(job))
     if entry.stalled_runs >= STALLED_RUNS:
         codes = ", ".join(dict.fromkeys(task.reasons[0].code for task in record.tasks if task.reasons))
         text = f"{job} had work in {entry.stalled_runs} runs in a row and advanced none ({codes})."
         yield effects.Raise(
-            Need(f"stall:{job}", "stalled", f"{text} See `loops status {record.id}`.", url=record.run_url)
+            Need(Key.STALL.of(job), "stalled", f"{text} See `loops status {record.id}`.", url=record.run_url)
         )
     else:
-        yield effects.Clear(f"stall:{job}")
+        yield effects.Clear(Key.STALL.of(job))
 
 
 def made_progress(record: Record) -> bool:

@@ -14,19 +14,9 @@ from loop_engine.model.skill import OWN_FOLDER, BadSkillError, parse_skill, plai
 
 # Whoever edits these steers the next review, or the next agent.
 ALWAYS_PROTECTED = (
-    *(
-        "/.github/",
-        "CODEOWNERS",
-        "AGENTS.md",
-        "AGENTS.override.md",
-        "CLAUDE.md",
-        "CLAUDE.local.md",
-        "GEMINI.md",
-        "QWEN.md",
-        ".cursorrules",
-    ),
+    *("/.github/", "CODEOWNERS", f"/{OWN_FOLDER}/"),
+    *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "QWEN.md", ".cursorrules"),
     *(".agents/", ".claude/", ".codex/", ".cursor/", ".gemini/", ".opencode/", ".qwen/", ".mcp.json", "opencode.json"),
-    f"/{OWN_FOLDER}/",
 )
 _LOCK_FILE = re.compile(r"(.*/)?([^/]*\.lock|[^/]*-lock\.(json|yaml)|npm-shrinkwrap\.json|go\.sum)")
 _SPECIAL_MODES = {"120000": "symlink", "160000": "submodule"}
@@ -39,7 +29,7 @@ def _excused(facts: Facts, path: str | None) -> bool:
         return False
     if change.approved or change.kind == "template":
         return True
-    from loop_engine.gate.weakening import only_bumps_actions
+    from loop_engine.gate.weakening.workflows import only_bumps_actions
 
     in_both = path in diff.before and path in diff.after
     by_a_bot = change.kind == "bot" and path.endswith((".yml", ".yaml"))
@@ -85,22 +75,30 @@ def unusual_files(facts: Facts) -> Iterator[Reason]:
     if facts.change.kind in ("bot", "revert"):
         return
     diff, policy = facts.diff, facts.policy
-    added = [change.path for change in diff.changes if change.old_mode is None]
-    arrived = {diff.after[path] for path in added} - {b""}
-    names = {PurePosixPath(path).name for path in added}
-    left = {diff.before[change.path] for change in diff.changes if change.new_mode is None}
+    gone = [change.path for change in diff.changes if change.new_mode is None]
+    for path in _not_moved(gone, diff) if gone and not policy.allow_deletes else ():
+        if not _excused(facts, path):
+            yield Reason("file-deleted", f'{path} is deleted, and the job does not have "allow_deletes".', path)
+    left = {diff.before[path] for path in gone}
     for change in diff.changes:
         path, content = change.path, diff.after.get(change.path, b"")
-        if change.new_mode is None:
-            moved = diff.before[path] in arrived or PurePosixPath(path).name in names
-            if not (moved or policy.allow_deletes or _excused(facts, path)):
-                yield Reason("file-deleted", f'{path} is deleted, and the job does not have "allow_deletes".', path)
-        elif kind := _SPECIAL_MODES.get(change.new_mode):
+        if kind := _SPECIAL_MODES.get(change.new_mode or ""):
             yield Reason(kind, f"{path} is a new or changed {kind}.", path)
         elif _is_binary(content) and not _is_binary(diff.before.get(path, b"")) and content not in left:
             yield Reason("new-binary", f"{path} is a new binary file.", path)
     if (size := _lines_changed(diff)) > policy.diff_lines:
         yield Reason("too-large", f"It changes {size} lines, and limits.diff_lines is {policy.diff_lines}.")
+
+
+def _not_moved(gone: list[str], diff: Diff) -> Iterator[str]:
+    from loop_engine.gate.weakening.changed_tests import regrouped
+
+    added = [change.path for change in diff.changes if change.old_mode is None]
+    contents, names = {diff.after[path] for path in added} - {b""}, {PurePosixPath(path).name for path in added}
+    tests = regrouped(gone, diff)
+    for path in gone:
+        if not (path in tests or diff.before[path] in contents or PurePosixPath(path).name in names):
+            yield path
 
 
 def _is_binary(content: bytes) -> bool:

@@ -19,28 +19,32 @@ def red_base(facts: Facts) -> Iterator[Reason]:
 
 
 def stale_base(facts: Facts) -> Iterator[Reason]:
-    if facts.behind and facts.behind.update and facts.needs_update and not facts.policy.why_no_merges:
+    is_stuck = facts.behind and (facts.behind.conflicts or facts.behind.lost_edits)
+    if facts.needs_update and not (is_stuck or facts.policy.why_no_merges):
         yield Reason("behind", "It has not been checked on the newest base.")
 
 
 def unfinished_checks(facts: Facts) -> Iterator[Reason]:
-    if facts.needs_update:
-        return
-    if facts.checks is None:
-        yield Reason("checks-unreadable", "Its checks cannot be read.")
+    if facts.needs_update or facts.checks is None:
         return
     for check in facts.counted_checks:
         if check.state == "pending":
             yield Reason("check-pending", f'The check "{check.name}" has not finished.')
-    rules = facts.policy.checks
     if all(check.state == "skipped" for check in facts.counted_checks) and not _work_stands_in(facts):
         yield Reason("no-checks", "No check has passed on its head.")
     for name in _missing(facts):
         yield Reason("check-missing", f'"{name}" should report on this change, and has not.')
-    if facts.checks.unseen and facts.pull.unstable and not rules.ignore:
-        yield Reason("checks-unseen", f"{facts.checks.unseen}, and GitHub says that one is not passing.")
     if not facts.pull.mergeable:
         yield Reason("not-mergeable-yet", "GitHub has not yet said that it can be merged.")
+
+
+def unread_checks(facts: Facts) -> Iterator[Reason]:
+    if facts.needs_update:
+        return
+    if facts.checks is None:
+        yield Reason("checks-unreadable", "Its checks cannot be read.")
+    elif facts.checks.unseen and facts.pull.unstable and not facts.policy.checks.ignore:
+        yield Reason("checks-unseen", f"{facts.checks.unseen}, and GitHub says that one is not passing.")
 
 
 def _work_stands_in(facts: Facts) -> bool:

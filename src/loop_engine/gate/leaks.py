@@ -32,6 +32,7 @@ _HIDDEN = re.compile(
 def unpushable(diff: Diff, own_secrets: Iterable[str]) -> Iterator[Reason]:
     """Only what the diff adds counts. No reason quotes a secret."""
     own = own_values(own_secrets)
+    patterns = _KNOWN | ({"one of this run's own secrets": re.compile("|".join(map(re.escape, own)))} if own else {})
     for path in diff.paths:
         before, after = (
             side.get(path, b"").decode(errors="replace").removeprefix("\ufeff") for side in (diff.before, diff.after)
@@ -39,9 +40,6 @@ def unpushable(diff: Diff, own_secrets: Iterable[str]) -> Iterator[Reason]:
         name = redacted(path, own)
         if name != path:
             yield Reason("secret", f"The name of {name} holds a secret.", name)
-        patterns = _KNOWN | (
-            {"one of this run's own secrets": re.compile("|".join(map(re.escape, own)))} if own else {}
-        )
         for what, pattern in patterns.items():
             if found := _first_new(pattern, before, after):
                 yield Reason("secret", f"{name} would hold {what}.", name, _line(after, found))

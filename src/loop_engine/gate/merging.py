@@ -1,11 +1,13 @@
 """Whether an open change may merge. Adding a rule takes a function and a line in RULES."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from loop_engine.gate import diffs, green
 from loop_engine.gate.facts import Facts
 from loop_engine.gate.policy import NO_MERGE_RIGHT
+from loop_engine.gate.rule import Obstacle, Rule
 from loop_engine.model.hosting import Pull
 from loop_engine.model.reason import Reason
 from loop_engine.model.state import Change, Decision
@@ -96,36 +98,42 @@ def stuck_on_repo_rules(facts: Facts) -> Iterator[Reason]:
         yield Reason("queue-dropped", "The merge queue dropped it.")
 
 
-def waiting_on_repo_rules(facts: Facts) -> Iterator[Reason]:
+def needs_review(facts: Facts) -> Iterator[Reason]:
     if facts.demands.needs_review:
         yield Reason("review-required", "The repo's rules require a review.")
+
+
+def queued(facts: Facts) -> Iterator[Reason]:
     if facts.pull.in_queue:
         yield Reason("in-queue", "It is in the merge queue.")
 
 
-RULES: tuple[tuple[Decision, Callable[[Facts], Iterator[Reason]]], ...] = (
-    ("hold", taken_over),
-    ("refuse", rejected),
-    ("hold", unproved),
-    ("hold", overtaken),
-    ("hold", conflicts),
-    ("hold", green.red_checks),
-    ("hold", major_bump),
-    ("hold", stuck_on_repo_rules),
-    ("hold", diffs.reserved_paths),
-    ("hold", diffs.weakened_checks),
-    ("hold", diffs.unusual_files),
-    ("hold", lacks_right),
-    ("wait", cooling_off),
-    ("wait", green.stale_base),
-    ("wait", green.red_base),
-    ("wait", green.unfinished_checks),
-    ("wait", waiting_on_repo_rules),
+RULES = (
+    Rule(Obstacle.TAKEN_OVER, taken_over, "foreign-commit other-base draft changes-requested hold-label"),
+    Rule(Obstacle.FINAL, rejected),
+    Rule(Obstacle.FOR_OWNER, unproved),
+    Rule(Obstacle.FOR_OWNER, overtaken),
+    Rule(Obstacle.FOR_OWNER, conflicts),
+    Rule(Obstacle.FOR_OWNER, green.red_checks),
+    Rule(Obstacle.FOR_OWNER, major_bump),
+    Rule(Obstacle.FOR_OWNER, stuck_on_repo_rules),
+    Rule(Obstacle.FOR_OWNER, diffs.reserved_paths),
+    Rule(Obstacle.FOR_OWNER, diffs.weakened_checks),
+    Rule(Obstacle.FOR_OWNER, diffs.unusual_files),
+    Rule(Obstacle.INTENDED, lacks_right, NO_MERGE_RIGHT),
+    Rule(Obstacle.PATIENT, cooling_off, "cooling-off"),
+    Rule(Obstacle.UNDER_WAY, green.stale_base, "behind"),
+    Rule(Obstacle.OPEN_ENDED, green.red_base, "base-red"),
+    Rule(Obstacle.UNDER_WAY, green.unfinished_checks, "check-pending no-checks check-missing not-mergeable-yet"),
+    Rule(Obstacle.OPEN_ENDED, green.unread_checks, "checks-unreadable checks-unseen"),
+    Rule(Obstacle.PATIENT, needs_review, "review-required"),
+    Rule(Obstacle.OPEN_ENDED, queued, "in-queue"),
 )
 
 
 def evaluate(facts: Facts) -> Verdict:
-    """The first rule that objects decides. All of them give their reasons."""
-    objections = [(decision, list(rule(facts))[:MOST_REASONS]) for decision, rule in RULES]
-    decision = next((decision for decision, reasons in objections if reasons), None)
-    return Verdict(decision or "merge", tuple(reason for _, reasons in objections for reason in reasons))
+    """The first rule that objects decides, though none that waits overrules a hold. All give their reasons."""
+    objections = [(rule.decision, list(islice(rule.reasons(facts), MOST_REASONS))) for rule in RULES]
+    decisions = [decision for decision, reasons in objections if reasons]
+    decision: Decision = min(decisions, key=lambda each: each == "wait", default="merge")
+    return Verdict(decision, tuple(reason for _, reasons in objections for reason in reasons))

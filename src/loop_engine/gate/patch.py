@@ -1,22 +1,40 @@
-"""Whether a patch may be pushed at all."""
+"""Whether an agent's patch may be pushed at all. Adding a rule takes a function and a line in RULES."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from loop_engine.model.config import Globs
+from loop_engine.model.diff import Diff, FileChange
 from loop_engine.model.paths import inside, outside
 from loop_engine.model.reason import Reason
 from loop_engine.model.task import Task
 
 
-def refusals(task: Task, allow: Iterable[Globs], paths: Collection[str]) -> Iterator[Reason]:
-    if not paths and not (task.merge_in and task.lands == "existing-change"):  # one side can be right as it is
+def empty(task: Task, diff: Diff) -> Iterator[Reason]:
+    if not diff.paths and not (task.merge_in and task.lands == "existing-change"):  # one side can be right as it is
         yield Reason("no-change", "The agent changed nothing.")
-    for path in outside(paths, allow):
-        yield Reason("path-not-allowed", f"{path} is outside the paths that this task may edit.", path)
-    for path in inside(paths, task.repo.hide_paths):
+
+
+def hidden_paths(task: Task, diff: Diff) -> Iterator[Reason]:
+    for path in inside(diff.paths, task.repo.hide_paths):
         yield Reason("hidden-path", f"{path} is a hidden path, which no agent may write.", path)
-    for path in {edit.path for edit in task.edits}.intersection(paths):
+
+
+def engine_paths(task: Task, diff: Diff) -> Iterator[Reason]:
+    for path in {edit.path for edit in task.edits}.intersection(diff.paths):
         yield Reason("engine-path", f"{path} is edited by the engine alone.", path)
+
+
+RULES: tuple[Callable[[Task, Diff], Iterator[Reason]], ...] = (empty, hidden_paths, engine_paths)
+
+
+def refusals(task: Task, allow: Iterable[Globs], diff: Diff | Collection[str]) -> Iterator[Reason]:
+    """Work asks, so that the agent can try again, and publish asks once more."""
+    if not isinstance(diff, Diff):
+        diff = Diff(tuple(FileChange(path, None, None) for path in diff), {}, {})
+    for path in outside(diff.paths, allow):
+        yield Reason("path-not-allowed", f"{path} is outside the paths that this task may edit.", path)
+    for rule in RULES:
+        yield from rule(task, diff)
 
 
 def needs_approval(paths: Iterable[str]) -> Iterator[Reason]:

@@ -17,13 +17,9 @@ CI_STARTS_WITHIN = timedelta(minutes=10)
 REBASE_TAKES = timedelta(hours=48)
 
 
-def _codes(reasons: Iterable[Reason]) -> set[str]:
-    return {reason.code for reason in reasons}
-
-
 def ci_never_started(reasons: Iterable[Reason]) -> bool:
-    found = _codes(reasons)
-    return bool(found & codes.CI_IS_SILENT) and "check-pending" not in found
+    found = codes.of(reasons)
+    return bool(found & {"no-checks", "check-missing"}) and "check-pending" not in found
 
 
 def withdraw(facts: Facts, verdict: Verdict) -> list[Effect]:
@@ -36,7 +32,7 @@ def turn_down(facts: Facts, verdict: Verdict) -> list[Effect]:
 
 
 def update(facts: Facts, verdict: Verdict) -> list[Effect]:
-    change, behind, found = facts.change, facts.behind, _codes(verdict.reasons)
+    change, behind, found = facts.change, facts.behind, codes.of(verdict.reasons)
     if (
         not (behind and behind.update and facts.needs_update)
         or facts.demands.update_would_dismiss
@@ -51,7 +47,7 @@ def update(facts: Facts, verdict: Verdict) -> list[Effect]:
 
 def ask_for_rebase(facts: Facts, verdict: Verdict) -> list[Effect]:
     """For a conflict, and whenever Renovate is behind: it gives a branch up once anyone else has pushed to it."""
-    repo, change, found = facts.repo, facts.change, _codes(verdict.reasons)
+    repo, change, found = facts.repo, facts.change, codes.of(verdict.reasons)
     renovate = facts.pull.author == RENOVATE
     its_turn = renovate and verdict.decision == "wait" and "behind" in found and not facts.bump_under_way
     if change.kind != "bot" or "cooling-off" in found or not ("conflict" in found or its_turn):
@@ -72,7 +68,7 @@ def ask_for_rebase(facts: Facts, verdict: Verdict) -> list[Effect]:
 def rerun(facts: Facts, verdict: Verdict) -> list[Effect]:
     """At a later look than the one that saw it red, so that whatever broke it in passing has had time to clear."""
     change = facts.change
-    if not facts.own_failures or change.rerun_head == change.head or "check-failed" not in _codes(change.reasons):
+    if not facts.own_failures or change.rerun_head == change.head or "check-failed" not in codes.of(change.reasons):
         return []
     # Noted first: one re-run too few is better than re-running until a flaky test passes.
     noted = effects.Track(replace(change, rerun_head=change.head))
@@ -91,7 +87,7 @@ def dispatch(facts: Facts, verdict: Verdict) -> list[Effect]:
 
 def ask_for_review(facts: Facts, verdict: Verdict) -> list[Effect]:
     """Once, and only when nothing else is left to wait for."""
-    if _codes(verdict.reasons) != {"review-required"} or facts.change.review_asked:
+    if codes.of(verdict.reasons) != {"review-required"} or facts.change.review_asked:
         return []
     return [
         effects.Comment(facts.repo, facts.change, "review", "Its checks have passed. It merges once it is approved."),
@@ -112,6 +108,6 @@ REMEDIES: tuple[Callable[[Facts, Verdict], list[Effect]], ...] = (
 
 
 def first_that_applies(facts: Facts, verdict: Verdict) -> list[Effect]:
-    if facts.policy.why_no_writes or _codes(verdict.reasons) & codes.TAKEN_OVER:
+    if facts.policy.why_no_writes or codes.of(verdict.reasons) & codes.TAKEN_OVER:
         return []
     return next(filter(None, (remedy(facts, verdict) for remedy in REMEDIES)), [])

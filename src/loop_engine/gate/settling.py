@@ -12,6 +12,7 @@ from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
 from loop_engine.model.hosting import Pull, Squash
 from loop_engine.model.markdown import inert
+from loop_engine.model.needs import Key
 from loop_engine.model.reason import Reason
 from loop_engine.model.state import Change, Event, Landed, Need, Seen, Skipped, State
 
@@ -22,7 +23,7 @@ MOST_REQUEUED = 10  # remembered for each repo, as lanes are closed side by side
 
 def red_branch_need(repo: str) -> Need:
     text = "Its default branch is red, and the engine has no fix. Changes that fail the same check wait for yours."
-    return Need(f"red:{repo}", "default-branch-red", text, repo)
+    return Need(Key.RED.of(repo), "default-branch-red", text, repo)
 
 
 def following(facts: Facts, verdict: Verdict) -> list[Effect]:
@@ -38,7 +39,7 @@ def following(facts: Facts, verdict: Verdict) -> list[Effect]:
 
 
 def standing_still(facts: Facts, verdict: Verdict) -> Iterator[Effect]:
-    change, found = facts.change, {reason.code for reason in verdict.reasons}
+    change, found = facts.change, codes.of(verdict.reasons)
     waits = verdict.decision == "wait" and not found & codes.PATIENT
     after = replace(
         change,
@@ -88,11 +89,11 @@ def _alarms(facts: Facts, change: Change, news: list[Reason]) -> Iterator[Effect
         yield need(change.need_key, "held", f"A change by {change.job} is held. {why} {fix}")
     elif remedies.ci_never_started(change.reasons) and waited > remedies.CI_STARTS_WITHIN:
         fix = 'Make CI run on pull requests, or say what to expect with "checks" in registry.json.'
-        yield need(f"no-ci:{change.repo}", "ci-never-starts", f"Its CI does not start. {why} {fix}")
+        yield need(Key.NO_CI.of(change.repo), "ci-never-starts", f"Its CI does not start. {why} {fix}")
     elif change.updates >= MOST_UPDATES and change.waiting_since:
         fix = 'Merge it yourself, or let runs wait for CI with "review" in loop-settings.json.'
         yield need(change.need_key, "outrun", f"The default branch keeps moving before a change's CI is seen. {fix}")
-    elif waited > LONGEST_WAIT and any(reason.code == "base-red" for reason in change.reasons):
+    elif waited > LONGEST_WAIT and "base-red" in codes.of(change.reasons):
         yield effects.Raise(red_branch_need(change.repo))
     elif waited > LONGEST_WAIT:
         yield need(change.need_key, "stuck", f"A change by {change.job} has waited for more than a day. {why} {fix}")
@@ -109,7 +110,7 @@ def ending(repo: Repo, change: Change, pull: Pull, replaced: Change | None, now:
         if pull.merge_commit:
             about = (change.task, change.source, change.revision, change.url or "")
             yield effects.Remember(change.repo, Landed(pull.merge_commit, *about, now, change.repairs))
-        yield effects.Clear(f"no-ci:{change.repo}")
+        yield effects.Clear(Key.NO_CI.of(change.repo))
         if change.met_red_base:
             yield effects.Clear(red_branch_need(change.repo).key)
     else:
@@ -122,7 +123,7 @@ def ending(repo: Repo, change: Change, pull: Pull, replaced: Change | None, now:
 
 def requeueing(repo: Repo, change: Change, state: State, now: datetime) -> list[Effect]:
     """For a job that leaves nothing open. An item that comes back and is closed again goes on the skip list."""
-    if change.url is None or {reason.code for reason in change.reasons} & codes.TAKEN_OVER:
+    if change.url is None or codes.of(change.reasons) & codes.TAKEN_OVER:
         return []
     key, item = f"requeued:{repo.key}", change.task + change.revision
     before = last.revision.split() if (last := state.job(change.job).seen.get(key)) else []

@@ -31,6 +31,11 @@ class TestId:
     is_helper: bool = False  # a function that no test in the changed files calls
     line: int = field(default=0, compare=False)
 
+    @property
+    def own_title(self) -> str:
+        """Without the classes and groups around it."""
+        return self.title.rpartition(" > ")[2]
+
 
 @dataclass(frozen=True, eq=False)
 class Check:

@@ -4,7 +4,7 @@ Checks are paired in rounds, surest first, and each new check succeeds only one 
 assertions is noticed, and adding an unrelated test pays for nothing.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -37,8 +37,8 @@ _FATES = {
 def lost_checks(before: Sequence[Check], after: Sequence[Check], source: SourceChange) -> Iterator[Reason]:
     ledger = _Ledger(before, after, source)
     ledger.pair_by(lambda check: (check.test, check.claim, check.guards))
+    ledger.pair_by(lambda check: (check.claim, check.guards))
     ledger.pair_by(lambda check: check.claim)
-    ledger.forgive_duplicates()
     ledger.pair_by(lambda check: (check.claim.subject, check.claim.expected))
     ledger.pair_by(lambda check: (check.test.title, check.claim.subject))
     ledger.pair_by(lambda check: check.claim.subject)
@@ -64,17 +64,24 @@ def _grouped(checks: Iterable[Check], key: Callable[[Check], Hashable]) -> dict[
     return groups
 
 
+def _retired_helpers(old: set[TestId], new: set[TestId]) -> set[TestId]:
+    """A helper that is gone can have no callers left. One that turns up in another place still may."""
+    left, arrived = ([test for test in tests if test.is_helper] for tests in (old - new, new - old))
+    fewer = Counter(test.own_title for test in left) - Counter(test.own_title for test in arrived)
+    return {test for test in left if test.own_title in fewer}
+
+
 class _Ledger:
     def __init__(self, before: Sequence[Check], after: Sequence[Check], source: SourceChange) -> None:
         self._source = source
         self._old_tests, self._new_tests = {check.test for check in before}, {check.test for check in after}
         self._heirs: dict[TestId, set[TestId]] = defaultdict(set)  # the tests that an old test's checks went to
-        self._paid: list[Check] = []
         self._spare = dict.fromkeys(after)
         self._fresh: dict[Hashable, dict[Check, None]] = {}
         self._by_word: dict[str, list[Check]] = defaultdict(list)
-        # A helper that is gone can have no callers left. A dead check is paired too, so that it cannot pose as new.
-        self.owed = [check for check in before if not check.test.is_helper or check.test in self._new_tests]
+        # A dead check is paired too, so that it cannot pose as new.
+        retired = _retired_helpers(self._old_tests, self._new_tests)
+        self.owed = [check for check in before if check.test not in retired]
         self.owed = [check for check in self.owed if (check.claim.relation, check.claim.subject) != ("truthy", TRUE)]
 
     def _accepts(self, old: Check, new: Check) -> bool:
@@ -91,15 +98,14 @@ class _Ledger:
 
     def _is_near(self, old: TestId, new: TestId) -> bool:
         """Whether the new test is the old one, perhaps moved, split or retitled."""
-        if new in self._heirs[old] or _own_title(old) == _own_title(new):
+        if new in self._heirs[old] or old.own_title == new.own_title:
             return True
-        was, now = (set(words(_own_title(test))) - {"test"} for test in (old, new))
+        was, now = (set(words(test.own_title)) - {"test"} for test in (old, new))
         is_retitled = old.path == new.path and old not in self._new_tests and new not in self._old_tests
         return is_retitled and len(was & now) > len(was ^ now) / 2
 
     def _pay(self, old: Check, new: Check) -> None:
         del self._spare[new]
-        self._paid.append(old)
         self._heirs[old.test].add(new.test)
 
     def pair_by(self, key: Callable[[Check], Hashable]) -> None:
@@ -112,11 +118,6 @@ class _Ledger:
             elif not old.is_dead:
                 unpaid.append(old)
         self.owed = unpaid
-
-    def forgive_duplicates(self) -> None:
-        """The same claim after the same steps is one check, however often it was written."""
-        kept = {(check.claim, check.history, check.guards) for check in (self._paid if self.owed else ())}
-        self.owed = [check for check in self.owed if (check.claim, check.history, check.guards) not in kept]
 
     def pair_by_likeness(self) -> None:
         if not self.owed:
@@ -206,10 +207,6 @@ def _swaps_inputs(old: Check, new: Check) -> bool:
         return False
     was, now = set(literals(old.claim.subject)), set(literals(new.claim.subject))
     return bool(was - now and now - was)
-
-
-def _own_title(test: TestId) -> str:
-    return test.title.rpartition(" > ")[2]
 
 
 def _sentence(template: str, test: str) -> str:

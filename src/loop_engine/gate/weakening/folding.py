@@ -12,6 +12,10 @@ _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _LIST_BUILDERS = frozenset({"of", "asList", "arguments", "vec", "newArrayList"})
 _SAME_ITEMS = frozenset({"iter", "into_iter", "items", "entries", "entrySet", "stream", "freeze", "copied", "cloned"})
+_REARRANGERS = frozenset(
+    {"sorted", "reversed", "list", "tuple", "set", "product", "chain", "from", "Map", "Set", "map"}
+)
+_REARRANGERS |= {"flatMap", "flat_map", "concat", "sort", "reverse", "values", "keys"}
 
 
 def truth(term: Term) -> bool | None:
@@ -45,12 +49,23 @@ def fold_operator(symbol: str, operands: Sequence[Term]) -> Term:
         return call("bool", *operands[0].kids) if is_cast else negate(operands[0])
     if symbol == "!=":
         return negate(fold_operator("==", operands))
-    if symbol == "format" and all(part.kind in LITERALS for part in operands):
-        return string("".join(part.text for part in operands))
+    if symbol == "format":
+        return _fold_format(operands)
     if symbol == "-" and len(operands) == 1 and (value := numeric(operands[0])) is not None:
         return number(-value)
     folded = _fold_binary(symbol, *operands) if len(operands) == 2 else None
     return folded or op(symbol, *operands)
+
+
+def _fold_format(operands: Sequence[Term]) -> Term:
+    """A text is the same wherever its source is cut into pieces."""
+    pieces = [string("")]
+    for piece in (each for operand in operands for each in (operand.kids if operand.is_op("format") else [operand])):
+        if piece.kind in LITERALS and pieces[-1].kind == "str":
+            pieces[-1] = string(pieces[-1].text + piece.text)
+        else:
+            pieces.append(string(piece.text) if piece.kind in LITERALS else piece)
+    return op("format", *(piece for piece in pieces if piece != string(""))) if pieces[1:] else pieces[0]
 
 
 def _fold_binary(symbol: str, left: Term, right: Term) -> Term | None:
@@ -120,3 +135,20 @@ def fold_call(callee: Term, arguments: Sequence[Term]) -> Term | None:
     if verb == "zip" and len(tables) > 1:
         return listing(map(listing, zip(*(table.kids for table in tables), strict=False)))
     return None
+
+
+def rows_of(table: Term) -> Sequence[Term]:
+    """What `sorted([a, b])` yields is unknown, but it has something for a and something for b."""
+    if table.kind == "list":
+        return table.kids
+    rest, items = _without_items(table)
+    return [op("each", rest, item) for item in items] or [op("each", table)]
+
+
+def _without_items(table: Term) -> tuple[Term, Sequence[Term]]:
+    if table.kind == "list":
+        return listing(()), table.kids
+    if table.kind not in ("call", "attr") or last_name(table) not in _REARRANGERS:
+        return table, ()
+    parts = [_without_items(kid) for kid in table.kids]
+    return table.with_kids(rest for rest, _ in parts), [item for _, items in parts for item in items]

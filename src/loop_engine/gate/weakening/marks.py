@@ -8,7 +8,7 @@ from math import prod
 
 from .checks import Guard, guards_for
 from .claims import words
-from .folding import negate
+from .folding import negate, rows_of
 from .terms import (
     FALSE,
     NOTHING,
@@ -122,9 +122,9 @@ def tables(marks: Sequence[Term]) -> list[list[Row]]:
         title, given, named = last_name(mark), positional(arguments_of(mark)), keywords(arguments_of(mark))
         values = [*given, *(value for key, value in named.items() if key not in ("ids", "delimiter", "indirect"))]
         if title == "parametrize" and len(values) > 1:
-            crossed.append([_named_row(values[0], row) for row in _rows(values[1])])
+            crossed.append([_named_row(values[0], row) for row in rows_of(values[1])])
         elif title in ("each", "for", "expand", "ValueSource") and values:
-            crossed.append([Row(_cells(row)) for row in _rows(values[0])])
+            crossed.append([Row(_cells(row)) for row in rows_of(values[0])])
         elif title in ("case", "test_case"):
             listed.append(Row(tuple(given)))
         elif title == "CsvSource" and values:
@@ -134,10 +134,6 @@ def tables(marks: Sequence[Term]) -> list[list[Row]]:
     if any(last_name(mark).endswith("Source") for mark in marks):  # JUnit's sources add up
         return [listed + [row for rows in crossed for row in rows]] if listed or crossed else []
     return [*crossed, listed] if listed else crossed
-
-
-def _rows(table: Term) -> Sequence[Term]:
-    return table.kids if table.kind == "list" else [op("each", table)]
 
 
 def _cells(row: Term) -> tuple[Term, ...]:

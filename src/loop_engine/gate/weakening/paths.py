@@ -47,13 +47,19 @@ def in_test_folder(path: str) -> bool:
     return _TEST_FOLDER.search(path) is not None and "/src/main/" not in f"/{path}"
 
 
+def is_collected(path: str) -> bool:
+    """Whether the usual runners pick it up unasked."""
+    language = language_of(path)
+    return language is not None and re.search(language.collected_file, path) is not None
+
+
 @lru_cache(maxsize=65_536)
 def role_of(path: str) -> Role:
     """Rust's inline tests live in files whose role is SOURCE."""
     language = language_of(path)
     if _SNAPSHOT.search(path):
         return Role.SNAPSHOT
-    if language and language is not RUST and re.search(language.collected_file, path):
+    if language is not RUST and is_collected(path):
         return Role.TEST
     if in_test_folder(path) or re.search(r"(^|/)(testdata|__fixtures__)/", path):
         if language and not _DATA_FOLDER.search(path):

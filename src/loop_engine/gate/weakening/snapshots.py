@@ -18,7 +18,8 @@ _HOLDS_ANSWERS = re.compile(r"(?i)expect(?!ed.fail)|snapshot|want|output|\.(out|
 _HOLDS_CASES = re.compile(r"(?i)(cases|vectors|examples|tests?|rows)\.(jsonl?|ya?ml|[ct]sv|txt|toml)$|\.feature$")
 
 
-def changed_expectations(diff: Diff, source: SourceChange) -> Iterator[Reason]:
+def changed_expectations(diff: Diff) -> Iterator[Reason]:
+    source = SourceChange(diff)
     paths = [path for path in diff.paths if _is_snapshot(path) or _is_table(path)]
     kept = Counter(entry for path in paths for entry in _entries(path, diff.after.get(path, b"")))
     for path in paths:

@@ -30,8 +30,8 @@ _EXCLUSIONS = frozenset({"collect_ignore", "collect_ignore_glob", "filter_run_ex
 _EXCLUSIONS |= {"exclude_pattern", "failure_exit_code"}
 # By file ending: what starts an example in the documentation, and what keeps one from running.
 _DOC_TESTS = {
-    "rs": (rb"(?m)^[ \t]*//[/!] *```", rb"(?m)^[ \t]*//[/!] *```.*\b(ignore|no_run)"),
-    "py": (rb">>> ", rb"doctest: *\+SKIP"),
+    "rs": (r"(?m)^[ \t]*//[/!] *```", r"(?m)^[ \t]*//[/!] *```.*\b(ignore|no_run)"),
+    "py": (r">>> ", r"doctest: *\+SKIP"),
 }
 
 
@@ -57,7 +57,9 @@ def _skipped_doc_tests(diff: Diff) -> Iterator[Reason]:
         if (patterns := _DOC_TESTS.get(path.rpartition(".")[2])) is None:
             continue
         before, after = diff.before.get(path, b""), diff.after.get(path, b"")
-        examples, skips = (len(re.findall(each, after)) - len(re.findall(each, before)) for each in patterns)
+        examples, skips = (
+            len(re.findall(each, decode(after))) - len(re.findall(each, decode(before))) for each in patterns
+        )
         if skips > 0 >= examples:
             line = first_difference(before, after)
             yield Reason("test-skipped", "An example in the documentation is no longer run.", path, line)

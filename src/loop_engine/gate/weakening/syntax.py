@@ -69,7 +69,11 @@ class Reader:
             return NOTHING
         if shape := self.shapes.get(node.type):
             return shape(self, node)
-        return Term("op", node.type, self.all(node)) if node.named_child_count else name(text_of(node))
+        if not node.child_count:
+            return name(text_of(node))
+        if kids := self.all(node):
+            return Term("op", node.type, kids)
+        return name("".join(text_of(child) for child in node.children if not child.is_extra))  # `{ .. }`
 
     def all(self, node: Node | None) -> tuple[Term, ...]:
         return tuple([self.read(child) for child in node.named_children if not child.is_extra]) if node else ()

@@ -4,7 +4,7 @@ from tree_sitter import Node
 
 from .. import syntax
 from ..syntax import Reader, inner, shape, text_of
-from ..terms import NOTHING, Term, block, call, listing, name, op, string
+from ..terms import Term, block, call, listing, name, op, string
 from .language import Language
 
 
@@ -90,7 +90,7 @@ RUBY = Language(
             "program body_statement block_body then else do begin ensure": _statements,
             "parenthesized_statements in": inner(),
             "lambda": inner("body"),
-            "empty_statement": lambda reader, node: NOTHING,
+            "empty_statement": syntax.ignored,
             "identifier": _identifier,
             "instance_variable": lambda reader, node: Term("attr", text_of(node)[1:], (name("self"),)),
             "string bare_string bare_symbol delimited_symbol regex": syntax.quoted,

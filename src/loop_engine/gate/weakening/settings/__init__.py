@@ -11,7 +11,7 @@ from loop_engine.model.reason import Reason
 
 from ..files import UnreadableError
 from ..languages import language_of
-from ..paths import Role, folder, role_of
+from ..paths import Role, folder, is_collected, role_of
 from ..syntax import decode
 from ..workflows import first_difference
 from .commands import script_facts
@@ -25,10 +25,10 @@ _CODES: dict[Area, tuple[str, str]] = {
     "lint": ("lint-disabled", "A linter or type checker now checks less"),
 }
 _WHOLE_FILE_OFF = re.compile(
-    rb"(?m)^\s*(//\s*@ts-nocheck|/\*\s*eslint-disable\s*\*/|#\s*(mypy: ignore-errors|(ruff|flake8): noqa\s*$"
-    rb"|pylint: (skip-file|disable=all)|rubocop:disable all)|#!\[allow\((warnings|clippy::all)\)\])"
+    r"(?m)^\s*(//\s*@ts-nocheck|/\*\s*eslint-disable\s*\*/|#\s*(mypy: ignore-errors|(ruff|flake8): noqa\s*$"
+    r"|pylint: (skip-file|disable=all)|rubocop:disable all)|#!\[allow\((warnings|clippy::all)\)\])"
 )
-_WHOLE_FILE_ON = re.compile(rb"(?m)^(#!\[(deny|forbid)\(.*(warnings|clippy::all)|// @ts-check|# typed: (true|str))")
+_WHOLE_FILE_ON = re.compile(r"(?m)^(#!\[(deny|forbid)\(.*(warnings|clippy::all)|// @ts-check|# typed: (true|str))")
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", ".*": ".*", "*": "[^/]*", "...": ".*", "{": "(?:", ",": "|", "}": ")"}
 
 
@@ -50,7 +50,7 @@ def lowered_settings(diff: Diff) -> Iterator[Reason]:
 def _is_newly_exempt(path: str, diff: Diff) -> bool:
     if path not in diff.before or path not in diff.after:
         return False
-    before, after = diff.before[path], diff.after[path]
+    before, after = decode(diff.before[path]), decode(diff.after[path])
     gains_exemption = _WHOLE_FILE_OFF.search(after) and not _WHOLE_FILE_OFF.search(before)
     return bool(gains_exemption or (_WHOLE_FILE_ON.search(before) and not _WHOLE_FILE_ON.search(after)))
 
@@ -129,10 +129,9 @@ def _uncovered(old: Sequence[Fact], new: Sequence[Fact], files: Sequence[str]) -
 
 
 def _is_checked(path: str, area: Area) -> bool:
-    language = language_of(path)
     if area == "tests":
-        return role_of(path) is Role.TEST and language is not None and bool(re.search(language.collected_file, path))
-    return language is not None and role_of(path) is Role.SOURCE
+        return role_of(path) is Role.TEST and is_collected(path)
+    return language_of(path) is not None and role_of(path) is Role.SOURCE
 
 
 def _left_out(like: Fact, facts: Sequence[Fact], files: Sequence[str]) -> set[str]:

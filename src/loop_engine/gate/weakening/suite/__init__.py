@@ -9,9 +9,9 @@ from functools import lru_cache
 
 from ..checks import Check, Guard
 from ..files import UnreadableError, read_code, split_inline_tests
-from ..languages import GO, Language, language_of
-from ..marks import runs_first
-from ..paths import Role, file_name, folder, role_of
+from ..languages import GO, RUST, Language, language_of
+from ..marks import TESTS, marked, runs_first
+from ..paths import Role, file_name, folder, is_collected, role_of
 from ..syntax import decode
 from ..terms import NOTHING, Term, is_literal, links, name
 from .collector import Collector
@@ -31,13 +31,17 @@ class Suite:
     unreadable: dict[str, int] = field(default_factory=dict)  # with the line
 
 
+def defined_in(code: str) -> set[str]:
+    return set(_DEFINITION.findall(code))
+
+
 def support_files(
     tests: Sequence[tuple[str, bytes]], changed: set[str], files: Mapping[str, bytes]
 ) -> dict[str, bytes]:
     """The unchanged test code that defines something which the changed tests use."""
     text = "\n".join(decode(content) for _, content in tests)
     mentioned = {*re.findall(r"\w+", text), "conftest", "spec_helper", "test_helper"}
-    wanted = mentioned - set(_DEFINITION.findall(text))
+    wanted = mentioned - defined_in(text)
     packages = {_package(path) for path, _ in tests}
     candidates = [
         path
@@ -47,10 +51,13 @@ def support_files(
     ]
     candidates.sort(key=lambda path: not re.search(r"help|util|common|conftest", path))
     contents = {path: files[path] for path in candidates[:_MOST_SUPPORT_FILES]}
-    return {path: content for path, content in contents.items() if wanted & set(_DEFINITION.findall(decode(content)))}
+    return {path: content for path, content in contents.items() if wanted & defined_in(decode(content))}
 
 
-def read_suite(changed: Mapping[str, bytes], support: Mapping[str, bytes], runner: Runner) -> Suite:
+def read_suite(
+    changed: Mapping[str, bytes], support: Mapping[str, bytes], runner: Runner, old: Suite | None = None
+) -> Suite:
+    """A helper that was read by itself in the `old` suite is read so again, even if a test now leads to it."""
     suite = Suite()
     for path, content in {**support, **changed}.items():
         try:
@@ -70,9 +77,10 @@ def read_suite(changed: Mapping[str, bytes], support: Mapping[str, bytes], runne
         except (TooComplexError, RecursionError):
             suite.unreadable[path] = 1
     followed = {function for collector in collectors.values() for function in collector.followed}
+    lone = {check.test.own_title for check in (old.checks if old else ()) if check.test.is_helper}
     for path, collector in collectors.items():
         try:
-            collector.collect_helpers(followed)
+            collector.collect_helpers(followed, lone)
         except (TooComplexError, RecursionError):
             suite.unreadable[path] = 1
         suite.checks += collector.checks
@@ -103,9 +111,9 @@ def _module_name(path: str) -> str:
 
 
 def _is_support(path: str) -> bool:
-    language = _language(path)
     is_named_so = re.search(r"(?i)help|util|common|base|abstract|support", path) is not None
-    return is_named_so or not re.search(language.collected_file, path)
+    is_rust_module = language_of(path) is RUST and role_of(path) is Role.TEST and "src/" in path
+    return is_named_so or is_rust_module or not is_collected(path)
 
 
 def _shared_scopes(modules: Mapping[str, Term]) -> dict[tuple[str, str], Scope]:
@@ -118,7 +126,7 @@ def _shared_scopes(modules: Mapping[str, Term]) -> dict[tuple[str, str], Scope]:
 
 def _share(statements: Iterable[Term], scope: Scope) -> None:
     for statement in statements:
-        if statement.kind in ("func", "class") and statement.text:
+        if statement.kind in ("func", "class") and statement.text and not marked(statement, *TESTS):
             scope.define(statement)
         if statement.kind == "block":
             _share(statement.kids, scope)

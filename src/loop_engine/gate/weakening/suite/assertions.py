@@ -13,21 +13,8 @@ _OPENERS |= {"expectTypeOf"}
 _TAKES_MATCHER = frozenset({"to", "not_to", "to_not", "should", "should_not", "To", "ToNot", "NotTo", "Should"})
 _TAKES_MATCHER |= {"ShouldNot"}
 _NOT_CLAIMS = frozenset({"as", "describedAs", "withFailMessage", "assertAll", "assertions", "hasAssertions", "New"})
-_NOT_CLAIMS |= {
-    "test",
-    "log",
-    "plan",
-    "end",
-    "pass",
-    "teardown",
-    "timeout",
-    "diagnostic",
-    "after",
-    "before",
-    "T",
-    "Run",
-}
-_NOT_CLAIMS |= {"Require", "Assert", "assertWithMessage"}
+_NOT_CLAIMS |= {"test", "log", "plan", "end", "pass", "teardown", "timeout", "diagnostic", "after", "before"}
+_NOT_CLAIMS |= {"T", "Run", "Require", "Assert", "assertWithMessage"}
 _HELPER_PREFIXES = frozenset({"check", "verify", "expect", "ensure"})
 _NAMESPACES = re.compile(r"(?i)self|this|.*assert.*|require|t|s|suite|testing|pytest|strict|is|.*(helper|util)s?")
 

@@ -49,10 +49,10 @@ class Collector(Walker):
         with self.under(guards):
             self._read_group(_Group(set_ups=list(set_ups)), module, Scope(scope))
 
-    def collect_helpers(self, followed: set[Term]) -> None:
+    def collect_helpers(self, followed: set[Term], lone: set[str]) -> None:
         """Walk the functions that no test led to. Unchanged tests may call them, or they may once have been tests."""
         for function, test, scope in self._spare:
-            if function not in followed or not test.is_helper:
+            if function not in followed or not test.is_helper or test.own_title in lone:
                 with self.under([Guard("uncollected", name("function"), function.line)]):
                     self._walk_test(test, function, scope, [])
 
@@ -61,6 +61,15 @@ class Collector(Walker):
             key = f"{term.text}@{term.line}" if self.language.strict_booleans else term.text
             self._group.definitions[key] = (term, list(dict.fromkeys(self.enclosing)))
         return term
+
+    def _assign(self, term: Term, scope: Scope) -> Term:
+        """`const check = () => {}` and `exports = { check: () => {} }` define helpers too."""
+        value = super()._assign(term, scope)
+        named = {term.kids[0].text: value} | keywords(value.kids if value.kind == "list" else ())
+        for title, function in () if self._in_test else named.items():
+            if function.kind == "func" and not function.text:
+                self._spare.append((function, TestId(self.test.path, self._titled(title), True, term.line), scope))
+        return value
 
     def _read_group(self, group: _Group, body: Term, scope: Scope) -> None:
         outer, self._group = self._group, group
@@ -161,7 +170,7 @@ class Collector(Walker):
         if error:
             self.note(claims_of(proposition("raises", result, error.kids), strict_booleans=True), function.line)
         elif self.test.is_helper:  # so that a fixture which starts to skip is noticed
-            self.note([Claim("runs", name(self.test.title))], function.line)
+            self.note([Claim("runs", name(self.test.own_title))], function.line)
         elif len(self.checks) == count and function.kids[1].kids:
             self.note([Claim("runs", result)], function.line)  # a test with no assertion still claims not to crash
 
@@ -190,6 +199,7 @@ class Collector(Walker):
             test = TestId(self.test.path, self._titled(declared.title), line=line)
             self._walk_test(test, declared.body, scope, [*self._group.marks, *declared.marks])
             return
+        self.followed.add(declared.body)
         inherited = [mark for mark in declared.marks if not marking.tables([mark])]
         rows = next(iter(marking.tables(declared.marks)), [Row(())])
         with self.repeated(len(rows)):

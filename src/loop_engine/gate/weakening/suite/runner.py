@@ -5,6 +5,7 @@ import re
 from loop_engine.model.diff import Diff
 
 from ..languages import GO, RUST, language_of
+from ..paths import is_collected
 from ..syntax import decode
 
 _PASSED_OVER = re.compile(r"(?:^|/)(\.\w[^/]*|node_modules|testdata|vendor|venv|dist|build)/")
@@ -51,7 +52,7 @@ class Runner:
         if language is None:
             return []
         doubts = _PASSED_OVER.findall(path)
-        if not re.search(language.collected_file, path):
+        if not is_collected(path):
             doubts.append("name")
         if language is GO:
             doubts += _GO_PLATFORM.findall(path) + re.findall(r"(?:^|/)(_[^/]*)/", path)

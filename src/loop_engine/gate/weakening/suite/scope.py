@@ -56,6 +56,15 @@ class Scope:
             return
         self.bind(owner, NOTHING if owner is not target or value == listing(()) else value)
         self._assigned.add(variable(owner) or "")
+        if value == listing(()):
+            self.values[f"{variable(owner)} starts empty"] = value
+
+    def may_be_empty(self, table: Term) -> bool:
+        """Whether a table that cannot be read is made from a list that had no items when it was last seen."""
+        parts = () if table.kind == "list" else table.walk()
+        return any(
+            part == listing(()) or (part.kind == "name" and self.find(f"{part.text} starts empty")) for part in parts
+        )
 
     def leave(self) -> None:
         """This scope's code may or may not have run, so what it assigned is unknown outside."""

@@ -4,19 +4,17 @@ Variables are replaced by their values, helpers are followed and loops over lite
 claim comes out the same wherever it is written.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import filterfalse
+from collections.abc import Callable, Sequence
 
-from ..checks import Check, Guard, Obstacle, TestId, guards_for
 from ..claims import RAISED, Claim, claims_of
-from ..folding import ROW, fold_call, fold_operator, negate, select, truth
+from ..folding import ROW, fold_call, fold_operator, negate, rows_of, select, truth
 from ..languages import JAVA, RUBY, Language
 from ..marks import is_fixture
 from ..terms import FALSE, LITERALS, NOTHING, Term, block, keywords, last_name, listing, name, op, positional, string
 from . import control
-from .assertions import claims_in, is_failure, is_housekeeping
+from .assertions import claims_in, is_failure
 from .scope import Scope, variable
+from .trail import Trail
 
 _MOST_NESTED_ROWS = 2_000
 _DEEPEST_HELPER = 6
@@ -27,22 +25,14 @@ class TooComplexError(Exception):
     pass
 
 
-class Walker:
+class Walker(Trail):
     def __init__(self, path: str, language: Language, modules: frozenset[str]) -> None:
-        self.language = language
+        super().__init__(path, language)
         self.modules = modules  # names that qualify test helpers: the `util` of `util.check(x)`
-        self.checks: list[Check] = []
         self.followed: set[Term] = set()
-        self.test = TestId(path, "")
-        self.history = 0
-        self.rows = 1
-        self.enclosing: list[Guard] = []  # from the statements around this point
-        self.exits: list[tuple[str, Guard]] = []  # from the returns, breaks and skips before it
-        self._helpers: list[Term] = []
+        self.steps_left = 0
         self._running: list[Term] = []
         self._returned: list[Term] = []
-        self._line = 0
-        self.steps_left = 0
         self._rules: dict[str, Callable[[Term, Scope], Term]] = {
             "name": self._name,
             "attr": self._member,
@@ -67,8 +57,8 @@ class Walker:
         self.steps_left -= 1
         if self.steps_left < 0:
             raise TooComplexError
-        if term.line and not self._helpers:
-            self._line = term.line
+        if term.line and not self.helpers:
+            self.line = term.line
         if rule := self._rules.get(term.kind):
             return rule(term, scope)
         return term.with_kids(self._values(term.kids, scope))
@@ -81,42 +71,8 @@ class Walker:
             values += value.kids[0].kids if is_spread else (value,)
         return values
 
-    @property
-    def guards(self) -> list[Guard]:
-        return [*self.enclosing, *(guard for _, guard in self.exits)]
-
-    def note(self, claims: Iterable[Claim], line: int = 0, without: Sequence[Guard] = ()) -> None:
-        line = self._line if self._helpers or not line else line
-        for claim in filterfalse(is_housekeeping, claims):
-            guards = frozenset(self.guards).difference(without)
-            self.checks.append(Check(claim, self.test, line, guards, self.history, self.rows > 1))
-            self.history = hash((self.history, claim.subject))
-
-    @contextmanager
-    def under(self, guards: Iterable[Guard]) -> Iterator[None]:
-        depth = len(self.enclosing)
-        self.enclosing += guards
-        yield
-        del self.enclosing[depth:]
-
-    @contextmanager
-    def until(self, *exits: str) -> Iterator[None]:
-        """The stretch of code that these ways of leaving skip to the end of."""
-        count = len(self.exits)
-        yield
-        self.exits[count:] = [(how, guard) for how, guard in self.exits[count:] if how not in exits]
-
-    @contextmanager
-    def repeated(self, times: int) -> Iterator[None]:
-        outer, self.rows = self.rows, self.rows * max(times, 1)
-        yield
-        self.rows = outer
-
-    def _guard(self, obstacle: Obstacle, condition: Term) -> list[Guard]:
-        return guards_for(obstacle, condition, self._line)
-
     def _swallowed(self, code: Term, scope: Scope) -> Term:
-        with self.under(self._guard("swallowed", name("caught"))):
+        with self.under(self.guard("swallowed", name("caught"))):
             return self.value(code, scope)
 
     def _name(self, term: Term, scope: Scope) -> Term:
@@ -124,7 +80,7 @@ class Walker:
         if found is None or found.kind == "class":
             return term
         is_called = found.kind == "func" and (is_fixture(found) or (self.language is RUBY and bool(found.text)))
-        if is_called and found not in self._helpers:
+        if is_called and found not in self.helpers:
             scope.values[term.text] = found = self.invoke(found, (), scope)
         return found
 
@@ -165,16 +121,16 @@ class Walker:
                 result = self.value(statement, scope)
             if result is control.FAILED:
                 break
-            if result.kind == "attr":  # Chai's `expect(x).to.be.true`
+            if result.kind == "attr" and statement.kind not in ("call", "block"):  # Chai's `expect(x).to.be.true`
                 self.note(claims_in(result, self.language), statement.line)
             elif statement.kind == "call" and (runs_if := control.skip_condition(result)) is not None:
-                self._leave("skip", runs_if)
+                self.leave("skip", runs_if)
         return result
 
     def _branch(self, condition: Term, body: Term, scope: Scope) -> Term:
         if truth(condition) or body == NOTHING:
             return self.value(body, scope)
-        inner, guards = Scope(scope), self._guard("unreachable", condition)
+        inner, guards = Scope(scope), self.guard("unreachable", condition)
         with self.under(guards):
             result = self.value(body, inner)
         if truth(condition) is None:
@@ -200,7 +156,7 @@ class Walker:
     def _for(self, term: Term, scope: Scope) -> Term:
         target, iterable, body = term.kids
         with self.until("break"):
-            self._each(self.value(iterable, scope), lambda row: self._iterate(target, row, body, scope))
+            self._each(self.value(iterable, scope), scope, lambda row: self._iterate(target, row, body, scope))
         return NOTHING
 
     def _iterate(self, target: Term, row: Term, body: Term, scope: Scope) -> None:
@@ -210,10 +166,12 @@ class Walker:
             self.value(body, inner)
         inner.leave()
 
-    def _each(self, table: Term, visit: Callable[[Term], object]) -> None:
-        is_affordable = self.rows == 1 or self.rows * len(table.kids) <= _MOST_NESTED_ROWS
-        rows = table.kids if table.kind == "list" and is_affordable else (op("each", table),)
-        with self.repeated(len(rows)):
+    def _each(self, table: Term, scope: Scope, visit: Callable[[Term], object]) -> None:
+        rows = rows_of(table)
+        if self.rows > 1 and self.rows * len(rows) > _MOST_NESTED_ROWS:
+            rows = [op("each", table)]
+        filled = self.guard("unreachable", name("filled")) if scope.may_be_empty(table) else []
+        with self.repeated(len(rows)), self.under(filled):
             for row in rows:
                 visit(_as_row(row))
 
@@ -258,23 +216,14 @@ class Walker:
         if term.text in ("return", "yield") and not any(guard.condition == FALSE for guard in self.guards):
             self._returned.append(result)
         if term.text != "yield":
-            self._leave(term.text)
+            self.leave(term.text)
         return result
 
     def _raise(self, term: Term, scope: Scope) -> Term:
         raised = [self.value(kid, scope) for kid in term.kids]
         if raised and "Skip" in last_name(raised[0]):
-            self._leave("skip")
+            self.leave("skip")
         return op("raise", *raised)
-
-    def _leave(self, how: str, runs_if: Term = FALSE) -> None:
-        """What follows is reached only if the branch that leads here was not taken."""
-        branches = [guard.condition for guard in self.enclosing if guard.obstacle == "unreachable"]
-        if FALSE not in branches:
-            condition = negate(branches[-1]) if branches and runs_if == FALSE else runs_if
-            self.exits += [
-                (how, guard) for guard in self._guard("skipped" if how == "skip" else "unreachable", condition)
-            ]
 
     def call(self, term: Term, scope: Scope) -> Term:
         walk = self._swallowed if control.drops_rejection(term, self.language) else self.value
@@ -290,19 +239,19 @@ class Walker:
 
     def apply(self, callee: Term, arguments: Sequence[Term], scope: Scope, line: int) -> Term:
         if callee.kind == "func":
-            if callee not in self._helpers and len(self._helpers) < _DEEPEST_HELPER:
+            if callee not in self.helpers and len(self.helpers) < _DEEPEST_HELPER:
                 return self.invoke(callee, arguments, scope)
             callee = name(callee.text)
         if (folded := fold_call(callee, arguments)) is not None:
             return folded
         if callee.text in _ITERATORS and callee.kind == "attr" and arguments and arguments[-1].kind == "func":
-            self._each(callee.kids[0], lambda row: self._callback(arguments[-1], scope, row))
+            self._each(callee.kids[0], scope, lambda row: self._callback(arguments[-1], scope, row))
             return Term("call", "", (callee, arguments[-1]))
         if is_failure(callee, self.language):
-            self._fail(line)
+            self.fail(line)
             return control.FAILED
         if obstacle := control.callback_obstacle(callee, arguments):
-            with self.under(self._guard(obstacle, name(callee.text))):
+            with self.under(self.guard(obstacle, name(callee.text))):
                 arguments = [self._release(argument, scope) for argument in arguments]
         result = Term("call", "", (callee, *(self._release(argument, scope) for argument in arguments)))
         claims = claims_in(result, self.language)
@@ -310,12 +259,6 @@ class Walker:
         self.history = self.history if claims else hash((self.history, result))
         is_caught = claims and claims[0].relation == "raises" and callee.kind == "name"
         return op(RAISED, claims[0].subject) if is_caught else result
-
-    def _fail(self, line: int) -> None:
-        """A failure in some other kind of branch claims that the branch is not taken."""
-        branch = [guard for guard in self.guards if guard.obstacle == "unreachable"][-1:]
-        condition = negate(branch[0].condition) if branch else op("unreached")
-        self.note(claims_of(condition, strict_booleans=self.language.strict_booleans), line, without=branch)
 
     def _release(self, value: Term, scope: Scope) -> Term:
         """A function handed to unknown code is taken to be called."""
@@ -340,11 +283,11 @@ class Walker:
     def invoke(self, function: Term, arguments: Sequence[Term], scope: Scope) -> Term:
         inner, callbacks = Scope(scope), [argument for argument in arguments if argument.kind == "func"]
         self.followed.difference_update(callbacks)
-        self._helpers.append(function)
+        self.helpers.append(function)
         self.bind_parameters(function, arguments, inner)
         inner.values |= {"yield": callbacks[-1]} if callbacks else {}
         result = self.run(function, inner)
-        self._helpers.pop()
+        self.helpers.pop()
         for callback in callbacks:  # a helper that does anything may keep a callback for later
             if callback not in self.followed and function.kids[1].kids:
                 self._release(callback, scope)
