@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from loop_engine.gate.facts import Behind, Facts
+from loop_engine.gate.facts import Behind
 from loop_engine.gate.leaks import unpushable
 from loop_engine.gate.merging import evaluate
 from loop_engine.gate.policy import Policy
@@ -11,28 +11,10 @@ from loop_engine.gate.settling import following
 from loop_engine.gate.workflows import workflows_in
 from loop_engine.model import effects
 from loop_engine.model.bumps import is_major
-from loop_engine.model.config import CheckRules, Repo
+from loop_engine.model.config import CheckRules
 from loop_engine.model.diff import Diff, FileChange
-from loop_engine.model.hosting import Check, Checks, Pull, PullCommit, RepoFacts, Squash
-from loop_engine.model.state import Change, Evidence
-from loop_engine.model.times import parse_time
-
-NOW = parse_time("2026-06-01")
-CHANGE = Change("t", "s", "r", "acme/shop", "polish", "run", "loop/a", "head", Evidence("p", True), NOW, url="u")
-PULL = Pull("open", "head", "u", "Title")
-GREEN = Check("tests", "head", "passed")
-
-
-def touching(*paths):
-    return Diff(tuple(FileChange(path, "100644", "100644") for path in paths), *[dict.fromkeys(paths, b"")] * 2)
-
-
-def green_change(**changes):
-    repo, target = Repo("acme", "shop"), RepoFacts("main", "base")
-    facts = Facts(repo, CHANGE, PULL, target, touching("src/a.py"), Policy(), NOW, Checks((GREEN,)))
-    if isinstance(changes.get("checks"), tuple):
-        changes["checks"] = Checks(changes["checks"])
-    return replace(facts, **changes)
+from loop_engine.model.hosting import Check, PullCommit, Squash
+from rig.changes import CHANGE, GREEN, NOW, PULL, green_change, touching
 
 
 def decided(facts):
@@ -99,6 +81,7 @@ def diff(before, after, mode="100644"):
     return Diff(tuple(changes), before, after)
 
 
+TEST_A, TEST_B = b"def test_a():\n  assert f() == 1\n", b"def test_b():\n  assert g() == 1\n"
 LINES = b"".join(b"%d\n" % number for number in range(1501))
 
 
@@ -108,6 +91,9 @@ LINES = b"".join(b"%d\n" % number for number in range(1501))
         (diff({"a.txt": b"a"}, {}), ["file-deleted"]),
         (diff({"a.txt": b"a"}, {"b.txt": b"a"}), []),
         (diff({"a.txt": b"a"}, {"lib/a.txt": b"edited"}), []),
+        (diff({"test_a.py": TEST_A, "test_b.py": TEST_B}, {"test_a.py": TEST_A + TEST_B}), []),
+        (diff({"test_a.py": TEST_A, "test_b.py": TEST_B}, {"test_a.py": TEST_A + b"\n"}), ["test-removed"]),
+        (diff({"test_a.py": TEST_A, "tests/seed.py": b"def seed(): 1"}, {"test_a.py": TEST_A * 2}), ["file-deleted"]),
         (diff({}, {"a.png": b"\0"}), ["new-binary"]),
         (diff({"a.png": b"\0"}, {"a.png": b"\0\0"}), []),
         (diff({}, {"link": b"/etc"}, "120000"), ["symlink"]),

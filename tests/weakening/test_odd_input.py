@@ -92,7 +92,7 @@ def test_a_class_nested_in_its_own_base_is_read_once():
     assert codes({"src/test/ATest.java": nested}, {"src/test/ATest.java": nested + "\n"}) == []
 
 
-@settings(max_examples=300, deadline=None, derandomize=True)
+@settings(max_examples=settings.default.max_examples * 3)
 @given(st.sampled_from(FILES), st.integers(0, 900), st.integers(0, 30), st.binary(max_size=3))
 def test_a_damaged_file_gets_an_answer(file, start, length, noise):
     path, content = file

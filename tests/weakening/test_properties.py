@@ -64,7 +64,7 @@ ASSERTIONS = st.lists(
     max_size=8,
     unique=True,
 )
-examples = settings(max_examples=80, deadline=None, derandomize=True)
+examples = settings(max_examples=settings.default.max_examples * 4 // 5)
 
 
 def laid_out(data, dialect, assertions):
