@@ -15,7 +15,8 @@ The hub
     requests                  every Request so far, git's too: method, path, query, headers, body, token, status
     add_repo(name, files=None, **fields)    a README by default; `{}` leaves it empty. Fields are those of Repo
     add_fleet(owner, count, pulls=3)        repo-0000 and on, each with green open PRs; on disk only once git needs it
-    find(name), rename(repo, name)          an old name answers 301 to reads and 307 to writes
+    find(name), rename(repo, name)          an old name answers 301 to reads and 307 to writes. Transfers too
+    delete(repo)              its names answer 404, until `add_repo` makes another of that name
     users                     logins of people; any other owner is an organisation
 
 Identities. Each has every permission that its kind can have, less what you take away: `contents="read"`,
@@ -35,6 +36,7 @@ A repo. Set any field at any time: private, archived, merge_methods, delete_bran
     open_pull(branch, files=None, author=, message=, verified=, title=, body=, labels=, draft=, fork=) -> Pull
                               `author="dependabot[bot]"` is a bot. `pull.computing = True` makes `mergeable` null
     review(pull, author=, state="APPROVED"), merge(pull), delete_branch(name), open_issue(title)
+    rename_default_branch(name)
     head, branches, read(path, ref=), files(ref=), log(ref=) (oldest first), verified (a set of shas)
     pulls, issues (by number), open_pulls, runs (dispatches too, with .inputs), secrets (unsealed), workflows
     workflow_states["loop.yml"] = "disabled_inactivity"

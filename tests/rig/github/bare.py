@@ -67,9 +67,8 @@ class Bare:
         return self._answers[args]
 
     def reload(self):
-        self.refs = dict(
-            line.split() for line in self.run("for-each-ref", "--format=%(refname) %(objectname)").splitlines()
-        )
+        listed = self.run("for-each-ref", "--format=%(refname) %(objectname)")
+        self.refs = dict(line.split(" ") for line in listed.split("\n") if line)
 
     def set_ref(self, ref, sha):
         self.run("update-ref", ref, sha)

@@ -61,6 +61,6 @@ def execute(repo, tree):
 def _shell(command, checkout, home):
     env = {"PATH": os.environ["PATH"], "HOME": home, "CI": "true"}
     script = ["sh", "-ec", f"exec 2>&1\n{command}"]
-    done = subprocess.run(script, cwd=checkout, env=env, input="", capture_output=True, text=True, timeout=120)
+    done = subprocess.run(script, cwd=checkout, env=env, input=b"", capture_output=True, timeout=120)
     ending = f"##[error]Process completed with exit code {done.returncode}.\n" if done.returncode else ""
-    return done.returncode == 0, f"##[group]Run {command}\n##[endgroup]\n{done.stdout}{ending}"
+    return done.returncode == 0, f"##[group]Run {command}\n##[endgroup]\n{os.fsdecode(done.stdout)}{ending}"

@@ -67,6 +67,9 @@ class StandIn:
         self.repos[full_name.lower()] = self.repos.pop(repo.full_name.lower())
         repo.full_name = full_name
 
+    def delete(self, repo):
+        del self.repos[repo.full_name.lower()]
+
     def find(self, full_name):
         name = full_name.lower()
         renamed = (repo for repo in self.repos.values() if name in map(str.lower, repo.old_names))

@@ -106,6 +106,14 @@ class Repo:
         self.git.run("update-ref", "-d", f"refs/heads/{branch}")
         self.sync()
 
+    def rename_default_branch(self, name):
+        """As on GitHub, open PRs follow it."""
+        self.git.run("branch", "--move", self.default_branch, name)
+        for pull in self.open_pulls:
+            pull.base = name if pull.base == self.default_branch else pull.base
+        self.default_branch = name
+        self.sync()
+
     def _next_number(self):
         return len(self.pulls) + len(self.issues) + 1
 

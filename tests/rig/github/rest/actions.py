@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 import re
 import uuid
 import zipfile
@@ -126,7 +127,7 @@ def get_job(call, number):
 def job_log(call, number):
     _, job = _job(call, number)
     path, time = f"/_downloads/{uuid.uuid4()}", stamp(job.started_at).replace("Z", ".0000000Z")
-    call.hub.downloads[path] = "".join(f"{time} {line}\n" for line in job.log.splitlines()).encode()
+    call.hub.downloads[path] = os.fsencode("".join(f"{time} {line}\n" for line in job.log.splitlines()))
     return Response(302, None, {"Location": call.hub.url + path})
 
 
