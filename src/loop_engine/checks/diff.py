@@ -5,9 +5,7 @@ from pathlib import Path
 
 from loop_engine.errors import CannotStartError
 from loop_engine.git import Git
-from loop_engine.model.diff import Diff, FileChange
-
-SUBMODULE_MODE = "160000"
+from loop_engine.model.diff import SUBMODULE_MODE, Diff, FileChange
 
 
 class TreeFiles(Mapping[str, bytes]):
@@ -25,6 +23,10 @@ class TreeFiles(Mapping[str, bytes]):
         wanted = [path for path in wanted if path not in self._content]
         if wanted:
             self._content |= zip(wanted, self._git.blobs([self.entries[path].oid for path in wanted]), strict=True)
+
+    def size(self, path: str) -> int:
+        """Without reading the file."""
+        return self._git.size(self.entries[path].oid)
 
     def __getitem__(self, path: str) -> bytes:
         self.load([path])

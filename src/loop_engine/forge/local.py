@@ -4,18 +4,18 @@ import hashlib
 import os
 import tempfile
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from urllib.parse import quote
 
 from loop_engine.checks.bench import Bench
 from loop_engine.checks.diff import TreeFiles
 from loop_engine.checks.recipe import recipe_for
 from loop_engine.forge.local_notes import NotesFile
+from loop_engine.forge.local_repo import LocalRepo, Refs
 from loop_engine.forge.mirrors import mirror_of
 from loop_engine.forge.protocol import ForgeError, MergeRefusedError
-from loop_engine.git import BRANCHES, TAGS, USUAL_DEFAULT_BRANCHES, Git, complaint
+from loop_engine.git import BRANCHES, TAGS, Git
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import (
     Check,
@@ -32,7 +32,6 @@ from loop_engine.model.hosting import (
 from loop_engine.model.result import first_failure
 from loop_engine.model.state import Change
 from loop_engine.model.task import fingerprint
-from loop_engine.model.times import parse_time
 from loop_engine.sandbox import Sandbox
 
 CI_SECONDS = 3600
@@ -40,113 +39,57 @@ CHECK_NAME = "verify"
 _TIP, _EARLIER = ":default", ":earlier"  # where checks of the default branch are kept; no branch can be named so
 
 
-@dataclass(frozen=True)
-class _Refs:
-    """A repo's branches and tags at one moment."""
-
-    branches: dict[str, str]
-    tags: dict[str, str]
-    current: str  # the branch that HEAD names
-    upstream: str  # origin's default branch
-
-    @classmethod
-    def of(cls, git: Git) -> "_Refs":
-        patterns = ("refs/heads", "refs/tags", "refs/remotes/origin/HEAD")
-        listed = git.run("for-each-ref", "--format=%(refname):%(objectname):%(HEAD):%(symref)", *patterns)
-        found: dict[str, dict[str, str]] = {"heads": {}, "tags": {}, "remotes": {}}
-        current = upstream = ""
-        for line in listed.splitlines():
-            ref, oid, mark, target = os.fsdecode(line).split(":")
-            _, kind, name = ref.split("/", 2)
-            found[kind][name] = oid
-            if mark == "*":
-                current = name
-            if kind == "remotes":
-                upstream = target.removeprefix("refs/remotes/origin/")
-        return cls(found["heads"], found["tags"], current, upstream)
-
-
 class LocalForge:
     def __init__(self, root: Path, scratch: Path, sandbox: Sandbox | None) -> None:
         """`root` is what the registry's paths are relative to. With no `sandbox`, CI never runs."""
         self._root, self._scratch, self._sandbox = root, scratch, sandbox
-        self._git_dirs: dict[str, Path] = {}
-        self._mirrored: dict[str, _Refs] = {}
-        self._dates: dict[str, datetime] = {}
+        self._opened: dict[str, LocalRepo] = {}
+        self._mirrored: dict[str, Refs] = {}
 
     def origin(self, repo: Repo) -> str:
-        return str((self._root / Path(repo.path or "").expanduser()).resolve())
+        return os.path.realpath(repo.folder_from(self._root))
 
-    def _target(self, repo: Repo) -> Git:
-        target = Git(Path(self.origin(repo)))
-        if repo.key not in self._git_dirs:
-            found = target.call("rev-parse", "--path-format=absolute", "--git-common-dir")
-            if found.returncode != 0:
-                raise ForgeError(f'{repo.path} is no git repo ({complaint(found)}). Correct "path" in registry.json.')
-            if target.optional("config", "--get-regexp", r"^remote\..*\.promisor$"):
-                raise ForgeError(f"{repo.path} is a partial clone. Clone it again without --filter.")
-            self._git_dirs[repo.key] = Path(found.stdout.decode().strip())
-        return target
+    def _target(self, repo: Repo) -> LocalRepo:
+        if not (repo.key in self._opened and self._opened[repo.key].git_dir.exists()):
+            self._opened[repo.key] = LocalRepo.open(repo, Path(self.origin(repo)))
+        return self._opened[repo.key]
 
     def _notes(self, repo: Repo, change: Change) -> NotesFile:
-        return self._notes_of(repo, change.branch)
-
-    def _notes_of(self, repo: Repo, branch: str) -> NotesFile:
-        self._target(repo)
-        return NotesFile(self._git_dirs[repo.key] / "loop-engine" / f"{quote(branch, safe='')}.json")
+        return self._target(repo).notes(change.branch)
 
     def refresh(self, repo: Repo) -> None:
         """Nothing is remembered that could go stale."""
 
     def facts(self, repo: Repo) -> RepoFacts:
-        return self._facts(repo, _Refs.of(self._target(repo)))
-
-    def _facts(self, repo: Repo, refs: _Refs) -> RepoFacts:
-        if not refs.branches:
-            raise ForgeError("It has no commits yet. Commit something to it.")
-        for branch in [repo.branch] if repo.branch else self._likely_defaults(repo, refs):
-            if head := refs.branches.get(branch):
-                return RepoFacts(branch, head, public=repo.visibility == "public", committed=self._date(repo, head))
-        raise ForgeError(f'Set its "branch" in registry.json to the default one of: {", ".join(refs.branches)}.')
-
-    def _date(self, repo: Repo, commit: str) -> datetime:
-        if commit not in self._dates:
-            self._dates[commit] = parse_time(self._target(repo).text("log", "-1", "--format=%cI", commit))
-        return self._dates[commit]
+        target = self._target(repo)
+        return target.facts(repo, Refs.of(target.git))
 
     def standing(self, repo: Repo) -> Standing:
         path = Path(self.origin(repo))
         if not path.exists() or not any(path.iterdir()):
             return "absent"
-        return "filled" if self._target(repo).text("for-each-ref", "refs/heads") else "empty"
-
-    def _likely_defaults(self, repo: Repo, refs: _Refs) -> list[str]:
-        if self._target(repo).path == self._git_dirs[repo.key] and refs.current:
-            return [refs.current]
-        # In a work tree, HEAD is wherever the owner happens to be working.
-        owners = [branch for branch in refs.branches if self._notes_of(repo, branch).read() is None]
-        return [refs.upstream, *USUAL_DEFAULT_BRANCHES, *(owners if len(owners) == 1 else [])]
+        return "filled" if self._target(repo).git.text("for-each-ref", "refs/heads") else "empty"
 
     def read(self, repo: Repo, commit: str, path: str) -> bytes | None:
-        return self._target(repo).read(commit, path)
+        return self._target(repo).git.read(commit, path)
 
     def mirror(self, repo: Repo) -> Git:
         return self._look(repo)[0]
 
-    def _look(self, repo: Repo) -> tuple[Git, _Refs]:
+    def _look(self, repo: Repo) -> tuple[Git, Refs]:
         """The mirror, fetched if anything has moved, and the target's refs as the mirror has them."""
-        target, git = self._target(repo), mirror_of(repo, self._scratch)
-        refs, mirrored = _Refs.of(target), self._mirrored.pop(repo.key, None)
+        target, git = self._target(repo).git, mirror_of(repo, self._scratch)
+        refs, mirrored = Refs.of(target), self._mirrored.pop(repo.key, None)
         if mirrored is None or (mirrored.branches, mirrored.tags) != (refs.branches, refs.tags):
             git.fetch(str(target.path), BRANCHES, TAGS)
-            mirrored = _Refs.of(git)
+            mirrored = Refs.of(git)
         self._mirrored[repo.key] = mirrored
         return git, replace(refs, branches=mirrored.branches)
 
     def pull(self, repo: Repo, change: Change) -> Pull:
         notes = self._notes(repo, change).read()
         git, refs = self._look(repo)
-        base = self._facts(repo, refs).head
+        base = self._target(repo).facts(repo, refs).head
         head = git.commit_at(f"refs/heads/{change.branch}")
         url = f"{repo.path}#{change.branch}"
         if head is None:  # git keeps the commits of a deleted branch for a while
@@ -155,7 +98,7 @@ class LocalForge:
             return Pull("merged", head or change.head, url, merge_commit=_our_merge(git, change, base) or None)
         if head is None or (notes and notes.closed):
             return Pull("closed", head or change.head, url)
-        title = notes.title if notes else git.text("log", "-1", "--format=%s", head)
+        title = notes.title if notes else git.subject(head)
         return Pull("open", head, url, title, labels=tuple(notes.labels if notes else ()), branch=change.branch)
 
     def _has_landed(self, git: Git, change: Change, head: str | None, base: str) -> bool:
@@ -168,8 +111,8 @@ class LocalForge:
 
     def checks(self, repo: Repo, branch: str | None, head: str, base: str) -> Checks:
         git, refs = self._look(repo)
-        is_tip = head == self._facts(repo, refs).head
-        file = self._notes_of(repo, branch or (_TIP if is_tip else _EARLIER))
+        is_tip = head == self._target(repo).facts(repo, refs).head
+        file = self._target(repo).notes(branch or (_TIP if is_tip else _EARLIER))
         recipe = recipe_for(repo, TreeFiles(git, base))
         key = fingerprint(head, repr(recipe))
         if (notes := file.read()) and notes.checked_with == key:
@@ -182,42 +125,17 @@ class LocalForge:
             bench = Bench(git, self._sandbox, Path(folder), time.monotonic() + CI_SECONDS, f"{repo.full_name}: CI")
             failure = first_failure(bench.check(recipe, base, head))
         with file.edit() as notes:
-            notes.title = notes.title or git.text("log", "-1", "--format=%s", head)
+            notes.title = notes.title or git.subject(head)
             notes.checks, notes.checked_with = [Check(CHECK_NAME, head, "failed" if failure else "passed")], key
             notes.check_output = f"{failure.describe()}\n{failure.output}" if failure else ""
         return Checks(tuple(notes.checks))
 
     def failure_log(self, repo: Repo, check: Check) -> str:
-        found = (NotesFile(path).read() for path in self._notes_of(repo, _TIP).path.parent.glob("*.json"))
+        found = (NotesFile(path).read() for path in self._target(repo).notes_folder.glob("*.json"))
         return next((notes.check_output for notes in found if notes and check in notes.checks), "")
 
     def push(self, repo: Repo, branch: str, commit: str) -> None:
-        target, git = self._target(repo), mirror_of(repo, self._scratch)
-        there = target.commit_at(f"refs/heads/{branch}")
-        if there and target.is_ancestor(commit, there):
-            return
-        if work_tree := self._checked_out_in(repo, branch):
-            # Moving the ref alone would let the owner's next commit undo this one.
-            target.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(git.path), commit)
-            done = Git(work_tree).fast_forward(commit)
-        else:
-            # A bare repo's hooks are its owner's branch protection. A work tree's may be files of the repo itself.
-            is_bare = target.path == self._git_dirs[repo.key]
-            receiver = "git receive-pack" if is_bare else "git -c core.hooksPath=/dev/null receive-pack"
-            done = git.call(
-                "push", "-q", f"--receive-pack={receiver}", str(target.path), f"{commit}:refs/heads/{branch}"
-            )
-        if done.returncode != 0:
-            raise ForgeError("The repo did not take the commit.", quoting=complaint(done))
-
-    def _checked_out_in(self, repo: Repo, branch: str) -> Path | None:
-        folder = ""
-        for line in self._target(repo).names("worktree", "list", "--porcelain", "-z"):
-            if line.startswith("worktree "):
-                folder = line.removeprefix("worktree ")
-            elif line == f"branch refs/heads/{branch}":
-                return Path(folder)
-        return None
+        self._target(repo).take(mirror_of(repo, self._scratch), branch, commit)
 
     def open(self, repo: Repo, change: Change, title: str, body: str) -> Pull:
         with self._notes(repo, change).edit() as notes:
@@ -226,7 +144,7 @@ class LocalForge:
 
     def merge(self, repo: Repo, change: Change, base: str, squash: Squash) -> None:
         git, refs = self._look(repo)
-        facts = self._facts(repo, refs)
+        facts = self._target(repo).facts(repo, refs)
         head = git.commit_at(f"refs/heads/{change.branch}")
         if self._has_landed(git, change, head, facts.head):
             return
@@ -244,8 +162,8 @@ class LocalForge:
             notes.closed = True
 
     def delete_branch(self, repo: Repo, change: Change) -> None:
-        if not self._checked_out_in(repo, change.branch):
-            self._target(repo).call("update-ref", "-d", f"refs/heads/{change.branch}", change.head)
+        if not self._target(repo).work_tree_on(change.branch):
+            self._target(repo).git.call("update-ref", "-d", f"refs/heads/{change.branch}", change.head)
         self._notes(repo, change).path.unlink(missing_ok=True)
 
     def label(self, repo: Repo, change: Change, name: str, present: bool) -> None:
@@ -261,8 +179,7 @@ class LocalForge:
             notes.checked_with = ""
 
     def show_patch(self, repo: Repo, title: str, patch: bytes) -> str:
-        self._target(repo)
-        path = self._git_dirs[repo.key] / "loop-engine" / f"{hashlib.sha256(patch).hexdigest()}.patch"
+        path = self._target(repo).notes_folder / f"{hashlib.sha256(patch).hexdigest()}.patch"
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(patch)
         path.with_suffix(".title").write_bytes(title.encode())

@@ -1,5 +1,6 @@
 """What a branch cannot say about itself as a PR. It is kept in the target's git folder, outside its history."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -39,5 +40,6 @@ class NotesFile:
         yield notes
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_name(uuid4().hex)
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(notes)) + b"\n")
+        text = json.dumps(msgspec.to_builtins(notes), indent=2, ensure_ascii=False)
+        draft.write_text(f"{text}\n", "utf-8", errors="replace")  # a comment may name a file that is not UTF-8
         draft.replace(self.path)

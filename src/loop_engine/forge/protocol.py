@@ -21,6 +21,8 @@ from loop_engine.model.hosting import (
 )
 from loop_engine.model.state import Change
 
+NO_COMMITS = "It has no commits yet. Commit something to it, or take it out of registry.json."
+
 
 class ForgeError(LoopError):
     """One repo cannot be read or written. Others may be fine."""

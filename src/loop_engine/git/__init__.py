@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -26,7 +26,6 @@ BRANCHES, TAGS = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
 # Paths that git accepts on every system. Any other is left for git's index to judge.
 _PLAIN_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 _MAX_GRAFTED_FOLDERS = 8  # each costs a process
-_MAX_STEP_FILES = 100
 
 # A hook or a wrapper may have left these behind; they would point git at another repo.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
@@ -34,6 +33,7 @@ _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "push.followTags=false", "push.gpgSign=false"),
     *("safe.bareRepository=all", "protocol.file.allow=always", "maintenance.auto=false"),
+    *("log.showSignature=false", "grep.patternType=basic", "i18n.commitEncoding=UTF-8", "i18n.logOutputEncoding=UTF-8"),
 )
 _OPTIONS = tuple(word for setting in _SETTINGS for word in ("-c", setting))
 _SCRATCH_CONFIG = """
@@ -165,7 +165,19 @@ class Git:
             raise CannotStartError(f"{found} is too old. Install git 2.38 or later.")
 
     def fetch(self, source: str, *refspecs: str) -> None:
+        if os.path.isdir(source) and not self.text("for-each-ref", "--count=1"):
+            self._copy_history(Git(Path(source)), refspecs)
         self.run("fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", "--", source, *refspecs)
+
+    def _copy_history(self, source: "Git", refspecs: Sequence[str]) -> None:
+        """What a first fetch would bring, without hashing it all again. The fetch brings whatever this fails to."""
+        names = (each.lstrip("+").partition(":")[0] for each in refspecs)
+        find_objects = "rev-parse", "--path-format=absolute", "--git-path", "objects"
+        if found := source.optional(*find_objects, *(f"--glob={name}" if "*" in name else name for name in names)):
+            objects, _, wanted = found.partition("\n")
+            options = ("-q", "--revs", "--window=0", "--delta-base-offset", f"{self.text(*find_objects)}/pack/pack")
+            borrowing = self.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=objects)
+            borrowing.call("pack-objects", *options, stdin=os.fsencode(f"{wanted}\n"))
 
     def commit_at(self, ref: str) -> str | None:
         found = self._object("info", f"{ref}^{{commit}}")
@@ -178,12 +190,24 @@ class Git:
             return found.oid
         raise self._missing(commit)
 
+    def date_of(self, commit: str) -> datetime | None:
+        found = self._object("contents", commit)
+        stamp = found and re.search(rb"^committer .*> (\d{1,11}) ", found.content, re.MULTILINE)
+        return datetime.fromtimestamp(int(stamp[1]), UTC) if stamp else None
+
+    def subject(self, commit: str) -> str:
+        return self.run("log", "-1", "--format=%s", commit).decode(errors="replace").strip()
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.call("merge-base", "--is-ancestor", older, newer).returncode == 0
 
     def read(self, tree: str, path: str) -> bytes | None:
         found = self._object("contents", f"{tree}:{path}")
         return found.content if found and found.kind == "blob" else None
+
+    def size(self, oid: str) -> int:
+        """0 for what is missing, such as a submodule's commit."""
+        return found.size if (found := self._object("info", oid)) else 0
 
     def blobs(self, oids: Sequence[str]) -> Iterator[bytes]:
         for oid in oids:
@@ -273,31 +297,6 @@ class Git:
         lines = (f"{(entry or absent).mode} {(entry or absent).oid}\t{path}" for path, entry in changes.items())
         self.run("update-index", "-z", "--index-info", stdin=null_separated(lines))
 
-    def fast_forward(self, commit: str) -> subprocess.CompletedProcess[bytes]:
-        """Move the checked-out branch and its work tree together, overwriting nothing of the owner's."""
-        careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash")
-        return self.call("merge", "--quiet", *careful, commit)
-
-    def step_forward(self, commit: str) -> bool:
-        """`fast_forward` without its look at every file in the work tree. False leaves the job to that."""
-        if not (head := self.commit_at("HEAD")) or self.commit_at("MERGE_HEAD") or not self.is_ancestor(head, commit):
-            return False
-        # diff-tree would load the index, and has no use for it.
-        without_index = self.with_env(GIT_INDEX_FILE=str(self.path / ".git/no-index"))
-        changed = without_index.changed(head, commit)
-        # With a file where a folder should be, apply would fail halfway.
-        folders = {self.path / folder for path in changed for folder in PurePosixPath(path).parents}
-        if len(changed) > _MAX_STEP_FILES or any(each.is_file() or each.is_symlink() for each in folders):
-            return False
-        steps = (
-            f"git diff-index --cached --quiet {head} --",  # nothing is staged
-            "git apply --index --whitespace=nowarn",  # which refuses a file that is edited, or in the way
-            f"git update-ref -m loops HEAD {commit} {head}",
-        )
-        # As one command, so that a kill of the engine cannot come between them.
-        alias = f"alias.loops-step=!{' && '.join(steps)}"
-        return self.call("-c", alias, "loops-step", stdin=without_index.patch(head, commit)).returncode == 0
-
     def tree_with_patch(self, tree: str, patch: bytes) -> str:
         with self.index(tree) as git:
             git.run("apply", "--cached", "--allow-empty", stdin=patch)
@@ -316,7 +315,8 @@ class Git:
 
     def merge(self, ours: str, theirs: str) -> Merged:
         """The merged tree, in which conflicted files hold markers."""
-        done = self.call("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
+        options = ("--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories")
+        done = self.call("merge-tree", *options, ours, theirs)
         if done.returncode not in (0, 1) or not done.stdout:
             raise GitError(f"git merge-tree failed: {complaint(done)}")
         tree, *conflicts = (os.fsdecode(name) for name in done.stdout.split(b"\0") if name)

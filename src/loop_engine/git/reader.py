@@ -24,6 +24,7 @@ _lock = threading.Lock()
 class Object:
     oid: str
     kind: str
+    size: int
     content: bytes
 
 
@@ -71,7 +72,7 @@ def _exchange(reader: Process, verb: str, name: str, timeout: float) -> Object |
         content = reader.stdout.read(int(found[3]))
         if not reader.stdout.read(1):
             raise EOFError
-    return Object(found[1].decode(), found[2].decode(), content)
+    return Object(found[1].decode(), found[2].decode(), int(found[3]), content)
 
 
 def _keep(repo: Hashable, reader: Process) -> None:

@@ -1,9 +1,11 @@
 """What the owner configures: jobs, repos and settings. The JSON Schemas define each key."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 from loop_engine.model.budget import Budget
@@ -163,6 +165,10 @@ class Repo:
     def key(self) -> str:
         """GitHub ignores case in names, so the state does too."""
         return self.full_name.lower()
+
+    def folder_from(self, control_folder: Path) -> Path:
+        """Of a repo on disk."""
+        return control_folder / os.path.expanduser(self.path or "")  # noqa: PTH111  (pathlib raises on an unknown ~user)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+FILE_MODES, SYMLINK_MODE, SUBMODULE_MODE = ("100644", "100755"), "120000", "160000"
+
 
 @dataclass(frozen=True)
 class FileChange:

@@ -89,11 +89,10 @@ def pack(session: Session, assignment: Assignment, handoff: Handoff) -> Assignme
     task, forge = assignment.task, session.forge(assignment.task.repo)
     if task.base is None:
         return assignment
-    origin = forge.origin(task.repo)
-    if origin and not session.on_actions:
-        return replace(assignment, origin=origin)
     git = forge.mirror(task.repo)
-    if origin is None:
+    if not session.on_actions:  # work is this very process
+        return replace(assignment, origin=str(git.path))
+    if (origin := forge.origin(task.repo)) is None:
         refs = {f"refs/task/{commit}": commit for commit in (task.base, task.merge_in, task.rules_from) if commit}
         for ref, commit in refs.items():
             git.run("update-ref", ref, commit)

@@ -101,5 +101,5 @@ def _finish_opening(run: Run, repo: Repo, change: Change) -> list[Effect]:
     git = run.session.forge(repo).mirror(repo)
     if git.commit_at(f"refs/heads/{change.branch}") != change.head:
         return [effects.Forget(change.task)]
-    title = git.text("log", "-1", "--format=%s", change.head)
+    title = git.subject(change.head)
     return [effects.Open(repo, change, title, pull_body(change, run.claim))]

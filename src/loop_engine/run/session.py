@@ -97,8 +97,8 @@ class Session:
     @cached_property
     def private_folders(self) -> list[Path]:
         """What no agent may see, wherever it lies: the control repo and every target on disk."""
-        paths = [repo.path for repo in load(self.store.head()).registry.repos if repo.path]
-        return [self.store.folder, self.store.git_dir, *(self.store.folder / Path(path).expanduser() for path in paths)]
+        folder, repos = self.store.folder, load(self.store.head()).registry.repos
+        return [folder, self.store.git_dir, *(repo.folder_from(folder) for repo in repos if repo.path)]
 
     @cached_property
     def sandbox(self) -> Sandbox:

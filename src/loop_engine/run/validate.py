@@ -98,7 +98,7 @@ def _repos(control: Control, document: Document, folder: Path) -> Iterator[Probl
         if repo.worked_by not in {ORDINARY_LANE, "none", *lanes}:
             message = f'No enabled job works the lane "{repo.worked_by}".'
             warnings.append(("worked_by", message, 'Give a job that "worked_by", or remove the key.'))
-        if repo.path and not (folder / Path(repo.path).expanduser()).is_dir():
+        if repo.path and not repo.folder_from(folder).is_dir():
             warnings.append(("path", f"{repo.path} is not a folder.", "Write it relative to the control folder."))
         for name in _unusable_tools(repo):
             warnings.append(

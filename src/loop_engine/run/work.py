@@ -21,7 +21,7 @@ from loop_engine.attempt.steps import Steps, Worked
 from loop_engine.checks.bench import Bench
 from loop_engine.gate.allowance import rests_after
 from loop_engine.gate.leaks import redacted
-from loop_engine.git import Git, GitError
+from loop_engine.git import TAGS, Git, GitError
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
 from loop_engine.model.task import Assignment
@@ -79,9 +79,7 @@ def _resting(handoff: Handoff, earlier: Sequence[Assignment], now: datetime) -> 
 def _clone(handoff: Handoff, assignment: Assignment, folder: Path) -> Git:
     git, task = Git.scratch(folder / "target.git"), assignment.task
     if task.base and assignment.origin:
-        git.fetch(
-            assignment.origin, task.base, *filter(None, [task.merge_in, task.rules_from]), "+refs/tags/*:refs/tags/*"
-        )
+        git.fetch(assignment.origin, task.base, *filter(None, [task.merge_in, task.rules_from]), TAGS)
     elif task.base:
         (folder / "target.bundle").write_bytes(handoff.read_bundle(task.id))
         git.fetch(str(folder / "target.bundle"), "+refs/*:refs/*")

@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.git import USUAL_DEFAULT_BRANCHES, Git, GitError, complaint
+from loop_engine.git.worktree import fast_forward, step_forward
 from loop_engine.model.times import iso
 from loop_engine.store import threeway
 from loop_engine.store.document import parse, render
@@ -190,9 +191,9 @@ class Store:
         if kept:
             # git leaves a file alone when the index already has what the merge brings.
             self.git.stage({path: entries.get(path) for path in kept})
-        elif self._has_many_files() and self.git.step_forward(commit):
+        elif self._has_many_files() and step_forward(self.git, commit):
             return None
-        done = self.git.fast_forward(commit)
+        done = fast_forward(self.git, commit)
         if done.returncode != 0:
             if kept:
                 self.git.call("reset", "--quiet", "--", *kept)
