@@ -7,6 +7,7 @@ from loop_engine.attempt.proof import prove, unproved_fix
 from loop_engine.attempt.site import Site
 from loop_engine.checks.checkout import MAX_PATCH_BYTES, Checkout, PatchTooLargeError
 from loop_engine.checks.diff import TreeFiles, read_diff
+from loop_engine.checks.filters import filtered_files
 from loop_engine.gate.diffs import invalid_skills
 from loop_engine.gate.leaks import unpushable
 from loop_engine.gate.patch import refusals
@@ -37,7 +38,7 @@ def collect(site: Site, checkout: Checkout, secrets: tuple[str, ...]) -> Review:
         engines_own = {edit.path for edit in task.edits}
         changes = {path: entry for path, entry in checkout.changes().items() if path not in engines_own}
         tree = git.tree_with(start.tree, changes)
-        patch = git.patch(start.tree, tree)
+        patch, in_submodules = git.patch(start.tree, tree), list(checkout.submodule_edits())
         if len(patch) > MAX_PATCH_BYTES:
             raise PatchTooLargeError
     except PatchTooLargeError as error:
@@ -47,10 +48,12 @@ def collect(site: Site, checkout: Checkout, secrets: tuple[str, ...]) -> Review:
     diff = read_diff(git, start.tree, tree)
     if refused := [
         *unpushable(diff, secrets),
+        *in_submodules,
+        *filtered_files(git, start.tree, tree, diff),
         *refusals(task, site.assignment.allow_paths, changes),
     ]:
         failure = replace(refused[0], text=" ".join(reason.text for reason in refused[:10]))
-        return Review(failure, tree, patch, start_over=bool(changes))
+        return Review(failure, tree, patch, start_over=bool(changes or in_submodules))
     return Review(next(iter((*start.unresolved(git, tree), *invalid_skills(diff))), None), tree, patch)
 
 

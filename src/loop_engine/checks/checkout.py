@@ -4,13 +4,18 @@ The checkout has a .git for the agent's sake. The engine never uses it: it works
 """
 
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from loop_engine.errors import LoopError
 from loop_engine.git import TAGS, Entry, Git, null_separated
 from loop_engine.model.config import Globs
+from loop_engine.model.diff import SUBMODULE_MODE
 from loop_engine.model.paths import inside
+from loop_engine.model.reason import Reason
 from loop_engine.sandbox import Room
 
 MAX_PATCH_BYTES = 20 * 2**20
@@ -23,6 +28,12 @@ class PatchTooLargeError(LoopError):
         super().__init__(f"The change is larger than {MAX_PATCH_BYTES // 2**20} MB.")
 
 
+@dataclass(frozen=True)
+class _Submodule:
+    files: frozenset[tuple[str, int]] = frozenset()  # with the times of their last writes
+    has_moved: bool = False  # to another commit
+
+
 class Checkout:
     def __init__(self, git: Git, commit: str, folder: Path, hide: Globs = ()) -> None:
         self.room = Room(folder)
@@ -30,6 +41,7 @@ class Checkout:
         self._index = folder / "index"
         self._produced: tuple[str, ...] = ()
         self._rewritten: dict[str, Entry | None] = {}
+        self._submodules_before: dict[str, _Submodule] = {}
         refspecs = [TAGS]  # builds read their version from tags
         if hide:
             # History may hold a hidden file under any name, so there is none.
@@ -47,17 +59,24 @@ class Checkout:
         own.fetch(str(git.path), commit, *refspecs)
         own.run("update-ref", "HEAD", commit)
         shutil.copyfile(self._index, self.room.checkout / ".git/index")
+        # Or the agent's own `git checkout` would write files in a form that the engine takes for an edit.
+        (self.room.checkout / ".git/info").mkdir()
+        (self.room.checkout / ".git/info/attributes").write_text("* -ident -working-tree-encoding\n")
 
     def set_products_aside(self) -> None:
         """Whatever set-up and verify have made so far stays out of every patch."""
         made = self._git.names("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
         self._produced = tuple(made)
+        self._submodules_before = self._submodules()
         with suppress(PatchTooLargeError):
             self._rewritten = self.changes()
+            if not self._rewritten:
+                return
         self._git.run("checkout-index", "--all", "--force", "--index")
 
     def changes(self) -> dict[str, Entry | None]:
-        paths = [*self._git.names("ls-files", "-z", "--modified"), *self._new_files()]
+        modified = (path for path in self._git.names("ls-files", "-z", "--modified") if not self._is_submodule(path))
+        paths = [*modified, *self._new_files()]
         if sum(_size(self.room.checkout / path) for path in paths) > MAX_PATCH_BYTES:
             raise PatchTooLargeError
         if not paths:
@@ -71,6 +90,36 @@ class Checkout:
         changes = self._source.changed(self._commit, scratch.text("write-tree"))
         return {path: entry for path, entry in changes.items() if (path, entry) not in self._rewritten.items()}
 
+    def submodule_edits(self) -> Iterator[Reason]:
+        """They are in no patch, so the rest would land without them."""
+        for path, now in self._submodules().items():
+            before = self._submodules_before.get(path, _Submodule())
+            was_only_fetched = not (before.files or now.has_moved) and (self.room.checkout / path / ".git").exists()
+            if now != before and not was_only_fetched:
+                yield Reason("submodule-edit", f"{path} is a submodule, which no task can edit or move.", path)
+
+    @cached_property
+    def _gitlinks(self) -> list[str]:
+        rows = (row.partition("\t") for row in self._source.names("ls-tree", "-rdz", self._commit))
+        return [path for facts, _, path in rows if facts.startswith(SUBMODULE_MODE)]
+
+    def _is_submodule(self, path: str) -> bool:
+        folder = self.room.checkout.resolve() / path
+        return folder.is_dir() and folder.resolve() == folder and path in self._gitlinks
+
+    def _submodules(self) -> dict[str, _Submodule]:
+        found = {}
+        for path in filter(self._is_submodule, self._gitlinks):
+            folder, no_index = self.room.checkout / path, str(self._index.with_suffix(".none"))
+            within = replace(self._git, path=folder).with_env(GIT_WORK_TREE=str(folder), GIT_INDEX_FILE=no_index)
+            files = frozenset(
+                (name, (folder / name).lstat().st_mtime_ns)
+                for name in within.names("ls-files", "-z", "--others", "--exclude-standard")
+                if not (name.endswith("/") or _is_litter(name))
+            )
+            found[path] = _Submodule(files, has_moved=bool(self._git.run("ls-files", "--modified", "--", path)))
+        return found
+
     def _is_there(self, path: str) -> bool:
         """As a file or a link, and not by way of a folder that has become a link."""
         file = self.room.checkout.resolve() / path
@@ -81,13 +130,17 @@ class Checkout:
         paths = [
             path
             for path in self._git.names("ls-files", "-z", "--others", "--exclude-standard")
-            if not (path in self._produced or path.startswith(folders) or _LITTER & set(PurePosixPath(path).parts))
+            if not (path in self._produced or path.startswith(folders) or _is_litter(path))
         ]
         # git lists a nested repo as one entry. Its files are wanted, its .git is not.
         nested = [self.room.checkout / path / ".git" for path in paths if path.endswith("/")]
         for number, git_dir in enumerate(nested):
             git_dir.rename(self.room.folder / f"nested-{number}-{git_dir.lstat().st_ino}")
         return self._new_files() if nested else paths
+
+
+def _is_litter(path: str) -> bool:
+    return not _LITTER.isdisjoint(PurePosixPath(path).parts)
 
 
 def _size(path: Path) -> int:

@@ -3,7 +3,10 @@
 from dataclasses import replace
 from typing import Literal
 
+from loop_engine.checks.diff import read_diff
+from loop_engine.checks.filters import filtered_files
 from loop_engine.checks.start import Start
+from loop_engine.forge.protocol import ForgeError
 from loop_engine.git import Git
 from loop_engine.model import effects
 from loop_engine.model.config import Job
@@ -88,6 +91,9 @@ def delivering_without_agent(run: Run, task: Task) -> list[Effect]:
     """A revert, or files that the engine writes. Empty if the revert conflicts with what came after."""
     git = run.session.forge(task.repo).mirror(task.repo)
     tree = Start.of(git, task).tree
+    if task.writes and task.base:
+        for reason in filtered_files(git, task.base, tree, read_diff(git, task.base, tree)):
+            raise ForgeError("Nothing was written, since a git filter is in the way.", quoting=reason.text)
     if task.reverts and task.base:
         merged = git.merge(task.base, git.commit(git.tree_of(f"{task.reverts}^"), [task.reverts], "Revert"))
         if merged.conflicts or merged.tree == tree:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from loop_engine.agents import secrets_in
 from loop_engine.checks.diff import read_diff
+from loop_engine.checks.filters import filtered_files
 from loop_engine.checks.start import Start
 from loop_engine.gate.leaks import redacted, unpushable
 from loop_engine.gate.patch import refusals
@@ -49,8 +50,10 @@ def objections(
 ) -> tuple[Reason, ...]:
     git, diff = applied.git, applied.diff
     # The engine's own files may quote an agent.
-    whole = read_diff(git, git.tree_of(task.base), applied.tree) if task.writes else diff
+    before = git.tree_of(task.base) if task.writes else applied.start.tree
+    whole = read_diff(git, before, applied.tree) if task.writes else diff
     reasons = [*unpushable(whole, secrets_in(os.environ, agents=assignment.crew))]
+    reasons += filtered_files(git, before, applied.tree, whole)
     if result.patch or not task.writes or task.lands == "new-repo":
         reasons += [
             *refusals(task, policy.allow_for(task), diff.paths),
