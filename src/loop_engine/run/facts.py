@@ -21,7 +21,8 @@ from loop_engine.model.task import OWN_COMMIT, Edit
 def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pull, now: datetime) -> Facts:
     git, target = forge.mirror(repo), forge.facts(repo)
     base = git.commit_at(f"refs/heads/{target.branch}") or target.head
-    fork = git.text("merge-base", base, pull.head)
+    shared = git.optional("merge-base", base, pull.head)  # nothing, once the owner has started the history again
+    fork = shared or git.text("rev-parse", f"{pull.head}^")
     diff = read_diff(git, fork, pull.head)
     original = control.state.changes.get(change.replaces or "")
     others = git.text("rev-list", "--invert-grep", f"--grep=^{OWN_COMMIT}", f"{base}..{pull.head}").split()
@@ -39,7 +40,7 @@ def gather(forge: Forge, control: Control, repo: Repo, change: Change, pull: Pul
         behind=None if fork == base and not as_adopted else _behind(git, change, pull.head, base, fork),
         demands=replace(demands, merge_queue=False) if as_adopted else demands,
         workflows=() if repo.path else tuple(workflows_in(diff.after)),
-        stowaways=bool(set(others) - set(change.inherited)) and change.kind != "bot",
+        stowaways=not shared or (bool(set(others) - set(change.inherited)) and change.kind != "bot"),
         is_needless=_is_green(_on_base(forge, repo, base))
         if change.repairs
         else bool(change.replaces and not original),
@@ -114,13 +115,8 @@ def _appended(git: Git, fork: str, head: str, base: str) -> dict[str, Entry]:
     files = {}
     for path, entry in git.changed(fork, head).items():
         old, new, theirs = (git.read(side, path) for side in (fork, head, base))
-        if (
-            entry
-            and old
-            and new
-            and theirs
-            and new.startswith(old)
-            and (theirs.endswith(b"\n") or not old.endswith(b"\n"))
-        ):
+        if not (entry and old and new and theirs):
+            continue
+        if new.startswith(old) and (theirs.endswith(b"\n") or not old.endswith(b"\n")):
             files[path] = git.blob(theirs + new[len(old) :], entry.mode)
     return files

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.gate.allowance import Admission, Allowance, most_tasks
@@ -20,6 +21,7 @@ from loop_engine.run.delivery import delivering_without_agent
 from loop_engine.run.handoff import Handoff, Plan
 from loop_engine.run.minding import minding_the_watchdog
 from loop_engine.run.perform import perform
+from loop_engine.run.reach import in_service
 from loop_engine.run.settle import settle_all
 from loop_engine.run.visits import Visits
 from loop_engine.run.wording import title_of
@@ -130,8 +132,8 @@ def hand_off(run: Run, planned: Plan, handoff: Handoff) -> Plan:
 
 
 def _orphans(run: Run) -> Iterator[Effect]:
-    """The state keeps nothing about repos that have left the registry."""
-    state, find = run.control.state, run.control.registry.find
+    """The state keeps nothing about repos that have left the registry, or are archived in it."""
+    state, find = run.control.state, partial(in_service, run.control)
     yield from (effects.Clear(key) for key, need in state.needs_you.items() if need.repo and not find(need.repo))
     yield from (effects.Unskip(task) for task, entry in state.skips.items() if not find(entry.repo))
     yield from (effects.Remember(repo, None) for repo in state.landed if not find(repo))

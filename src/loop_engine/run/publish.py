@@ -15,11 +15,10 @@ from loop_engine.gate.settling import requeueing
 from loop_engine.git import GitError
 from loop_engine.model import effects
 from loop_engine.model.effects import Effect
-from loop_engine.model.needs import Key
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Record, TaskRecord
 from loop_engine.model.result import Result, builds
-from loop_engine.model.state import Approval, Event, Need
+from loop_engine.model.state import Approval, Event
 from loop_engine.model.task import Assignment
 from loop_engine.run.aftermath import Fate, needs_after, record_of, skipping, with_its_cause
 from loop_engine.run.aside import may_put_aside, put_aside
@@ -29,6 +28,7 @@ from loop_engine.run.distrust import Applied, BadPatchError, objections
 from loop_engine.run.founding import Founding
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.perform import perform
+from loop_engine.run.reach import after_a_failed_write
 from loop_engine.run.recording import end_run
 from loop_engine.run.settle import settle
 from loop_engine.run.waiting import CiWait
@@ -116,8 +116,7 @@ class _Publication:
             if isinstance(error, ForgeError) and error.passes and may_put_aside(self._run):
                 self.outage = f"{self._repo.full_name}: {text}"
             elif isinstance(error, ForgeError) and not self._landed and self._task.lands != "new-repo":
-                need = Need(Key.UNWRITABLE.of(self._repo.key), "repo-unwritable", text, self._repo.key)
-                perform(self._run, [effects.Raise(need)])
+                perform(self._run, after_a_failed_write(self._run, self._repo, error))
 
     def _failed(self, error: LoopError) -> Fate:
         self._run.fail(self._repo, error)

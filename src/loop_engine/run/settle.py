@@ -14,6 +14,7 @@ from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect, Outward
 from loop_engine.model.reason import Reason
 from loop_engine.model.state import Need
+from loop_engine.run import reach
 from loop_engine.run.claim import Run
 from loop_engine.run.next_step import next_step
 from loop_engine.run.perform import perform
@@ -31,13 +32,15 @@ def settle_all(run: Run, only: Repo | None, tasks: Collection[str] | None = None
     changes = [change for change in state.changes.values() if tasks is None or change.task in tasks]
     bookkeeping: list[Effect] = []
     for change in sorted(changes, key=lambda change: change.since):
-        repo = run.control.registry.find(change.repo)
+        repo = reach.in_service(run.control, change.repo)
         # A repo may come back to the registry, and its task must not then get a second change.
         if repo is None and run.now - change.since > KEPT_WITHOUT_ITS_REPO:
             bookkeeping.append(effects.Forget(change.task))
         elif repo and change.run not in busy and only in (None, repo):
+            facts, about_the_repo = reach.look(run, repo, patient=True)
+            bookkeeping += about_the_repo
             try:
-                bookkeeping += _settle(run, repo, change.task)
+                bookkeeping += _settle(run, repo, change.task) if facts and not facts.archived else ()
             except (ForgeError, GitError) as error:
                 run.fail(repo, error)
     perform(run, bookkeeping)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.protocol import ForgeError
@@ -15,15 +14,15 @@ from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
 from loop_engine.model.hosting import RepoFacts
+from loop_engine.model.needs import Key
 from loop_engine.model.scope import why_closed_to, why_only_reviewed
 from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.state import Need
+from loop_engine.run import reach
 from loop_engine.run.claim import Run
 from loop_engine.run.session import NO_HANDOFF_KEY
 from loop_engine.sources import source_named
 from loop_engine.sources.source import Scene, Target
-
-_READ_ONLY = "The token can only read it. Give its user write access."
 
 
 @dataclass
@@ -69,25 +68,21 @@ class Visits:
             return self._pass_over(repo, "it is the control repo")
         if (facts := self._facts(repo)) is None:
             return None
-        if why := self._why_unsealed(repo):
-            self._raise(repo, "no-handoff-key", why)
-            return self._pass_over(repo, f"it is private and {HANDOFF_KEY} is not set")
-        standing = self.run.control.state.needs_you.get(_need_key(repo))
-        # A job that only reads must not clear what one that writes has raised.
-        if facts.writable or (standing and standing.text != _READ_ONLY):
-            self.effects.append(effects.Clear(_need_key(repo)))
         if facts.archived:
             return self._pass_over(repo, "it is archived")
+        key = Key.UNREADABLE.of(repo.key)
+        if why := self._why_unsealed(repo):
+            self.effects.append(effects.Raise(Need(key, reach.NO_KEY, why, repo.key)))
+            return self._pass_over(repo, f"it is private and {HANDOFF_KEY} is not set")
+        if (standing := self.run.control.state.needs_you.get(key)) and standing.code == reach.NO_KEY:
+            self.effects.append(effects.Clear(key))
         if job.repos == "public" and not facts.public:
             return self._pass_over(repo, "it is not known to be public")
         return Target(repo, facts, session.forge(repo), session.keeps_secret(repo))
 
     def _is_control_repo(self, repo: Repo) -> bool:
         folder, remote = self.run.session.store.folder, self._control_remote
-        if repo.path and (folder / Path(repo.path).expanduser()).resolve() in (
-            folder.resolve(),
-            (folder / remote).resolve(),
-        ):
+        if repo.path and os.path.realpath(repo.folder_from(folder)) in map(os.path.realpath, (folder, folder / remote)):
             return True
         names = (self.run.control.schedule.control_repo, Host.of(os.environ).repo_at(remote))
         return repo.key in (name.lower() for name in names if name)
@@ -102,26 +97,17 @@ class Visits:
         return NO_HANDOFF_KEY if session.on_actions and session.keeps_secret(repo) and not has_key else None
 
     def _facts(self, repo: Repo) -> RepoFacts | None:
-        job = self.run.job
-        try:
-            facts = self.run.session.forge(repo).facts(repo)
-            writes = job.writes_prs and not self.run.wishes.plan_only
-            if writes and not facts.writable and not why_only_reviewed(job, repo, self.run.control.registry):
-                raise ForgeError(_READ_ONLY)
-        except (ForgeError, GitError) as error:
-            self.run.fail(repo, error)
-            self._raise(repo, "repo-unreadable", self.run.session.words_for(repo, error))
-            return None
-        self.read_any = True
+        run = self.run
+        facts, todo = reach.look(run, repo)
+        writes = run.job.writes_prs and not run.wishes.plan_only
+        is_read_only = facts and not (facts.writable or facts.archived)
+        if writes and is_read_only and not why_only_reviewed(run.job, repo, run.control.registry):
+            run.fail(repo, error := ForgeError(reach.READ_ONLY))
+            facts, todo = None, reach.unreadable(run, repo, error)
+        self.effects += todo
+        self.read_any |= facts is not None
         return facts
-
-    def _raise(self, repo: Repo, code: str, text: str) -> None:
-        self.effects.append(effects.Raise(Need(_need_key(repo), code, text, repo.key)))
 
     def _pass_over(self, repo: Repo, why: str) -> Target | None:
         self.remarks.append(f"{repo.full_name}: passed over, since {why}")
         return None
-
-
-def _need_key(repo: Repo) -> str:
-    return f"unreadable:{repo.key}"

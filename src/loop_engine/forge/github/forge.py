@@ -123,7 +123,9 @@ class GitHubForge:
     def pull(self, repo: Repo, change: Change) -> Pull:
         if pull := self._survey.of(repo).pulls.get(change.number or 0):
             return pull
-        return _pull(self.api.get(f"{self._path(repo)}/pulls/{change.number}"))
+        # The survey has read the repo's PRs, so one that is not found went with an earlier repo of this name.
+        found = self.api.find(f"{self._path(repo)}/pulls/{change.number}")
+        return _pull(found) if found else Pull("closed", change.head, change.url or "")
 
     def pulls(self, repo: Repo) -> list[Pull]:
         return list(self._survey.of(repo).pulls.values())

@@ -116,7 +116,10 @@ def _part(reply: dict[str, Any], alias: str) -> dict[str, Any]:
     if node and not errors:
         return node
     said = " ".join(dict.fromkeys(each["message"].rstrip(".") for each in errors)) or "no answer"
-    fix = 'Check its name in registry.json, and that the token or App has it, with "Contents" and "Pull requests".'
+    fix = (
+        "If it was deleted, take it out of registry.json. "
+        'Otherwise check its name there, and that the token or App has it, with "Contents" and "Pull requests".'
+    )
     raise GitHubError(f"GitHub does not show it: {said}. {fix}")
 
 

@@ -1,0 +1,85 @@
+"""A repo that is gone, empty or archived has one needs-you item, and its open changes wait for it to come back."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from loop_engine.errors import LoopError
+from loop_engine.forge.protocol import ForgeError
+from loop_engine.git import GitError
+from loop_engine.model import effects
+from loop_engine.model.config import Repo
+from loop_engine.model.control import Control
+from loop_engine.model.effects import Effect
+from loop_engine.model.hosting import RepoFacts
+from loop_engine.model.needs import Key
+from loop_engine.model.state import Need, State
+from loop_engine.run.claim import Run
+
+_ARCHIVED = 'It is archived, so no change can land there. Unarchive it, or set its "is_archived" in registry.json.'
+READ_ONLY = "The token can only read it. Give its user write access."
+NO_KEY = "no-handoff-key"
+
+
+def look(run: Run, repo: Repo, *, patient: bool = False) -> tuple[RepoFacts | None, list[Effect]]:
+    """The facts, if they can be read, and what raises or clears its item. `patient`: none for an error that passes."""
+    state = run.control.state
+    try:
+        facts = run.session.forge(repo).facts(repo)
+    except (ForgeError, GitError) as error:
+        run.fail(repo, error)
+        return None, [] if patient and _passes(error) else unreadable(run, repo, error)
+    if facts.archived:
+        return facts, list(_archived(state, repo))
+    standing = filter(None, (state.needs_you.get(key.of(repo.key)) for key in (Key.UNREADABLE, Key.UNWRITABLE)))
+    return facts, [effects.Clear(need.key) for need in standing if _is_over(need, facts)]
+
+
+def after_a_failed_write(run: Run, repo: Repo, error: LoopError) -> list[Effect]:
+    """git and GitHub blame the token for a repo that was archived or deleted a moment ago."""
+    forge, text = run.session.forge(repo), run.session.words_for(repo, error)
+    forge.refresh(repo)
+    try:
+        text = _ARCHIVED if forge.facts(repo).archived else text
+    except (ForgeError, GitError) as cause:
+        if not _passes(cause):
+            return unreadable(run, repo, cause)
+    return [_unwritable(repo, text)]
+
+
+def in_service(control: Control, key: str) -> Repo | None:
+    repo = control.registry.find(key)
+    return None if repo is None or repo.is_archived else repo
+
+
+def _passes(error: LoopError) -> bool:
+    return isinstance(error, ForgeError) and error.passes
+
+
+def _is_over(need: Need, facts: RepoFacts) -> bool:
+    """Whether reading the facts shows that. Other causes end with a write, or with a visit."""
+    if Key.UNWRITABLE.begins(need.key):
+        return need.text == _ARCHIVED
+    return need.code != NO_KEY and (facts.writable or need.text != READ_ONLY)
+
+
+def unreadable(run: Run, repo: Repo, error: LoopError) -> list[Effect]:
+    need = Need(Key.UNREADABLE.of(repo.key), "repo-unreadable", run.session.words_for(repo, error), repo.key)
+    return [effects.Raise(need), effects.Clear(Key.UNWRITABLE.of(repo.key))]
+
+
+def _unwritable(repo: Repo, text: str) -> Effect:
+    return effects.Raise(Need(Key.UNWRITABLE.of(repo.key), "repo-unwritable", text, repo.key))
+
+
+def _archived(state: State, repo: Repo) -> Iterator[Effect]:
+    """Nothing else that the owner was asked to do there can be done. With no work of ours in it, it is no news."""
+    key = Key.UNWRITABLE.of(repo.key)
+    yield from (
+        effects.Clear(need.key) for need in state.needs_you.values() if need.repo == repo.key and need.key != key
+    )
+    # So that the gate is asked afresh, and raises its items again, once the repo is back.
+    judged = (change for change in state.changes.values() if change.repo == repo.key and change.last_view)
+    yield from (effects.Track(replace(change, last_view=None)) for change in judged)
+    yield from (effects.Unskip(task) for task, approval in state.approvals.items() if approval.repo == repo.key)
+    if key in state.needs_you or any(change.repo == repo.key for change in state.changes.values()):
+        yield _unwritable(repo, _ARCHIVED)
