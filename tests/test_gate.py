@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 from datetime import timedelta
 
@@ -108,6 +109,24 @@ LINES = b"".join(b"%d\n" % number for number in range(1501))
 )
 def test_what_a_diff_of_ours_may_hold(change, codes):
     assert decided(green_change(diff=change))[1] == codes
+
+
+def test_lines_that_only_move_or_change_their_ending_are_not_counted():
+    moved = diff({"a.txt": LINES, "b.txt": b"old\nold\n"}, {"a.txt": b"new", "b.txt": LINES.replace(b"\n", b"\r\n")})
+    [reason] = evaluate(green_change(diff=moved, policy=Policy(diff_lines=2))).reasons
+    assert reason.text.startswith("It changes 3 lines")
+
+
+def test_counting_many_lines_takes_little_more_memory_than_they_fill():
+    many = b"".join(b"%d\n" % number for number in range(50_000))
+    facts = green_change(diff=diff({}, {"a.txt": many}))
+    evaluate(green_change())  # for its imports
+    tracemalloc.start()
+    try:
+        assert [reason.code for reason in evaluate(facts).reasons] == ["too-large"]
+        assert tracemalloc.get_traced_memory()[1] < 5 * len(many)
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_job_can_allow_deleting():

@@ -1,9 +1,12 @@
 """What a change's diff may hold and still merge unseen."""
 
 import re
+from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from io import BytesIO
+from itertools import filterfalse
 from pathlib import PurePosixPath
 
 from loop_engine.gate.facts import Facts
@@ -108,10 +111,20 @@ def _is_binary(content: bytes) -> bool:
 def _lines_changed(diff: Diff) -> int:
     """Lines added and removed. Those that only moved are not counted, and neither are lock files."""
     paths = [path for path in diff.paths if not _LOCK_FILE.fullmatch(path)]
-    before, after = (
-        Counter(
-            line for path in paths if not _is_binary(side.get(path, b"")) for line in side.get(path, b"").splitlines()
-        )
-        for side in (diff.before, diff.after)
-    )
-    return (before - after).total() + (after - before).total()
+    before, after = (_hashed_lines(side.get(path, b"") for path in paths) for side in (diff.before, diff.after))
+    changed = 0
+    for old, new in zip(before, after, strict=True):
+        balance = Counter(old)
+        balance.subtract(new)
+        changed += sum(map(abs, balance.values()))
+    return changed
+
+
+def _hashed_lines(files: Iterable[bytes]) -> list[Sequence[int]]:
+    """In parts that can be compared one at a time. As objects, two million lines would take hundreds of megabytes."""
+    parts = [array("q") for _ in range(64)]
+    for content in filterfalse(_is_binary, files):
+        for line in BytesIO(content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")):
+            key = hash(line.removesuffix(b"\n"))
+            parts[key % len(parts)].append(key)
+    return list(parts)
