@@ -31,6 +31,7 @@ def cost(usage: Usage) -> str:
     return f"{tokens}, {'cost unknown' if usage.usd is None else dollars(usage.usd)}"
 
 
-def one_line(text: str, longest: int | None = None) -> str:
+def start_of(text: str, longest: int) -> str:
+    """On one line."""
     line = " ".join(text.split())
-    return line if longest is None or len(line) <= longest else f"{line[: longest - 3].rstrip()}..."
+    return line if len(line) <= longest else f"{line[: longest - 3].rstrip()}..."

@@ -59,9 +59,8 @@ def roadmaps(control: Control, files: Files, now: datetime) -> list[Roadmap]:
 def _merges(state: State, files: Files, since: datetime, now: datetime) -> list[tuple[str | None, datetime]]:
     """Oldest first."""
     found = [(each.task, now) for claim in state.claims.values() for each in claim.events if each.kind == "merged"]
-    for record in filter(
-        None, (read_record(files, at) for at in islice(paths_back_from(files, now), RECORDS_SEARCHED))
-    ):
+    paths = islice(paths_back_from(files, now), RECORDS_SEARCHED)
+    for record in filter(None, (read_record(files, path) for path in paths)):
         if record.started < since - LONGEST_RUN:
             break
         found += ((each.task, record.ended) for each in record.events if each.kind == "merged")

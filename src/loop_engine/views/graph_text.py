@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from loop_engine.model.printable import printable_line
 from loop_engine.views.account import Part, Tone
-from loop_engine.views.figures import one_line
 from loop_engine.views.graph import Roadmap, Standing, Step
 
 DEEPEST_INDENT = 8
@@ -19,7 +19,8 @@ _TONES: dict[Standing, Tone] = {
 
 def drawing(roadmap: Roadmap) -> Part:
     rows = [(_branch(step, depth), _state(step), step) for step, depth in _in_order(roadmap.items)]
-    names, states = (max((len(row[column]) for row in [(a, b) for a, b, _ in rows]), default=0) for column in (0, 1))
+    names = max((len(name) for name, _, _ in rows), default=0)
+    states = max((len(state) for _, state, _ in rows), default=0)
     parts = [
         Part(
             f"{name:{names}}  {state:{states}}  {_about(step)}".rstrip(), (), _TONES.get(step.state, "plain"), step.url
@@ -60,4 +61,4 @@ def _state(step: Step) -> str:
 
 def _about(step: Step) -> str:
     is_drawn = len(step.needs) < 2 and step.code != "cycle"
-    return one_line(step.title or "") + ("" if is_drawn else f" (needs {', '.join(step.needs)})")
+    return printable_line(step.title or "") + ("" if is_drawn else f" (needs {', '.join(step.needs)})")

@@ -9,6 +9,7 @@ from loop_engine.model.markdown import fenced
 from loop_engine.model.record import Record, TaskRecord
 from loop_engine.model.signature import error_of, signature
 from loop_engine.model.task import Task
+from loop_engine.views.figures import counted
 
 RECORDS_READ = 200
 MOST_LESSONS = 3
@@ -65,4 +66,4 @@ def _told(lesson: _Lesson) -> str:
         if lesson.cure
         else "No cure is known."
     )
-    return f"In {lesson.times} earlier task{'s' * (lesson.times > 1)}:\n\n{seen}\n\n{cure}"
+    return f"In {counted(lesson.times, 'earlier task')}:\n\n{seen}\n\n{cure}"

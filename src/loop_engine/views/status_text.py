@@ -7,8 +7,9 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from loop_engine.model.budget import UNITS
+from loop_engine.model.printable import printable_line
 from loop_engine.views.account import TONES, Part, Tone
-from loop_engine.views.figures import counted, dollars, one_line, span
+from loop_engine.views.figures import counted, dollars, span
 from loop_engine.views.graph_text import drawing
 from loop_engine.views.status import JobStatus, Period, Status
 
@@ -106,13 +107,15 @@ class _Page:
     def changes(self) -> Iterator[Part]:
         for change in self.status.changes:
             why = ", ".join(dict.fromkeys(reason.code for reason in change.reasons))
-            title = one_line(change.title or f"a change by {change.job if change.kind == 'agent' else change.kind}")
+            title = printable_line(
+                change.title or f"a change by {change.job if change.kind == 'agent' else change.kind}"
+            )
             text = f"{change.repo}: {title} [{change.decision}{why and ': '}{why}{self.age(change.since)}]"
             yield Part(text, url=change.url)
 
     def skips(self) -> Iterator[Part]:
         for skip in self.status.skips:
-            title = f": {one_line(skip.title)}" if skip.title else ""
+            title = f": {printable_line(skip.title)}" if skip.title else ""
             yield Part(f"{skip.id}  {skip.repo}{title} [{skip.code}{self.age(skip.since)}]", url=skip.url)
 
     def grants(self) -> Iterator[Part]:
@@ -123,7 +126,7 @@ class _Page:
         return (Part(f"{account} until {self.when(until)}") for account, until in self.status.resting.items())
 
     def undelivered(self) -> Iterator[Part]:
-        yield from (Part(f"{each.kind}: {one_line(each.title)}", tone="warn") for each in self.status.undelivered)
+        yield from (Part(f"{each.kind}: {printable_line(each.title)}", tone="warn") for each in self.status.undelivered)
         for channel, error in self.status.broken_channels.items():
             yield Part(f"the {channel} channel fails: {error}", tone="bad")
 

@@ -17,7 +17,7 @@ from markupsafe import Markup
 from loop_engine.model.record import Record
 from loop_engine.views.account import account
 from loop_engine.views.dashboard import Dashboard
-from loop_engine.views.figures import counted, dollars, one_line, span
+from loop_engine.views.figures import counted, dollars, span, start_of
 from loop_engine.views.outcomes import OUTCOME_OF
 
 MOST_STORIES = 1000
@@ -51,7 +51,7 @@ def _templates(zone: ZoneInfo) -> Environment:
         lstrip_blocks=True,
         undefined=StrictUndefined,
     )
-    templates.filters |= {"when": when, "counted": counted, "dollars": dollars, "one_line": one_line, "span": span}
+    templates.filters |= {"when": when, "counted": counted, "dollars": dollars, "start_of": start_of, "span": span}
     templates.filters |= {"anchor": lambda run: quote(run, safe="", errors="replace"), "outcome": OUTCOME_OF.get}
     templates.filters["shell"] = shlex.quote
     templates.tests["web"] = lambda url: bool(re.fullmatch(r"https?://[^\s/\\]\S{0,2000}", url or ""))

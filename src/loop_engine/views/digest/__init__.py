@@ -130,9 +130,8 @@ def _troubles(records: list[Record]) -> Iterator[Trouble]:
     alike = defaultdict(list)
     for record in records:
         if record.status == "failed" or (record.status == "partial" and record.errors):
-            alike[record.loop, record.status, "; ".join(record.errors) or record.reason or record.summary].append(
-                record
-            )
+            text = "; ".join(record.errors) or record.reason or record.summary
+            alike[record.loop, record.status, text].append(record)
     for (job, ending, text), runs in sorted(alike.items(), key=lambda item: item[0][1] != "failed"):
         yield Trouble(job, ending, text, len(runs), runs[0].started, runs[-1].id)
 

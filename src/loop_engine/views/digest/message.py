@@ -7,7 +7,7 @@ from loop_engine.model.alerts import Bullet, Message
 from loop_engine.model.times import iso
 from loop_engine.views.digest import Digest
 from loop_engine.views.digest.report import cost_of, verdict_of
-from loop_engine.views.figures import counted, one_line
+from loop_engine.views.figures import counted, start_of
 
 LONGEST_TITLE = 120
 
@@ -27,7 +27,7 @@ def message(digest: Digest, path: str, url: str | None) -> Message:
 def _bullets(digest: Digest) -> Iterator[Bullet]:
     if digest.shipped:
         top = max(digest.shipped, key=lambda each: (bool(each.title), each.judged, each.tests_added, each.at))
-        what = (", ".join(top.repos), one_line(top.title, LONGEST_TITLE))
+        what = (", ".join(top.repos), start_of(top.title, LONGEST_TITLE))
         yield Bullet(f"Top item: {': '.join(filter(None, what)) or 'a merge'}", _web(top.url))
     yield _broken(digest)
     missed = Counter(slot.job for slot in digest.slots if slot.outcome == "missed")
@@ -38,7 +38,7 @@ def _bullets(digest: Digest) -> Iterator[Bullet]:
     )
     if trials := digest.trials:
         last, others = trials[-1], f", and {len(trials) - 1} more" * (len(trials) > 1)
-        about = one_line(last.title or last.repo or last.job, LONGEST_TITLE)
+        about = start_of(last.title or last.repo or last.job, LONGEST_TITLE)
         yield Bullet(f"Verdict: {verdict_of(last)} ({about}){others}.{soft}", _web(last.url))
     else:
         yield Bullet(f"Verdict: no work was judged.{soft}")

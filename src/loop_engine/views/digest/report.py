@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from loop_engine.model.markdown import inert
 from loop_engine.views.digest import Digest, Spent
 from loop_engine.views.digest.verdicts import Streak, Trial
-from loop_engine.views.figures import counted, dollars, one_line, span
+from loop_engine.views.figures import counted, dollars, span, start_of
 from loop_engine.views.outcomes import SlotOutcome
 
 MOST_SHIPPED, MOST_LISTED, MOST_TIMES = 100, 20, 7
@@ -174,7 +174,7 @@ def _known_part(figure: str, amount: float, unknown: int, runs: int) -> str:
 
 
 def _text(text: str | None) -> str:
-    line = "".join(letter if letter.isprintable() else "?" for letter in one_line(text or "", LONGEST_TEXT))
+    line = "".join(letter if letter.isprintable() else "?" for letter in start_of(text or "", LONGEST_TEXT))
     return line and inert(line)
 
 
