@@ -7,6 +7,9 @@ import subprocess
 
 import pytest
 
+from loop_engine.checks.diff import read_diff
+from loop_engine.checks.filters import filtered_files
+from loop_engine.git import Git
 from loop_engine.run.claim import start_run
 from loop_engine.run.clock import Clock
 from loop_engine.run.plan import hand_off, plan
@@ -169,6 +172,28 @@ def test_no_content_takes_the_place_of_a_pointer_and_no_submodule_is_edited(flee
     assert changed(fetched) == {"value.txt"}
 
 
+@pytest.mark.parametrize(
+    ("changes", "refused"),
+    [
+        ({"a.bin": None, "moved.bin": POINTER}, []),
+        ({"never-migrated.bin": "edited", "a.txt": "new", "empty.bin": ""}, []),
+        ({"b.bin": POINTER.replace("1", "2")}, ["b.bin"]),  # no one has uploaded what it points to
+        ({".gitattributes": None, "a.bin": "real", "b.bin": "real"}, ["a.bin", "b.bin"]),
+        ({"d/.gitattributes": "[!a]* filter=lfs\n.git* -filter", "d/a": "x", f"d/{NOT_UTF8}": "x"}, [f"d/{NOT_UTF8}"]),
+    ],
+)
+def test_lfs_rules_of_both_sides_count_and_a_pointer_may_move(tmp_path, changes, refused):
+    repo = Git.scratch(tmp_path / "repo")
+
+    def tree(start, files):
+        return repo.tree_with(
+            start, {path: None if text is None else repo.blob(text.encode()) for path, text in files.items()}
+        )
+
+    new = tree(old := tree(None, LFS | {"never-migrated.bin": "real content"}), changes)
+    assert [reason.file for reason in filtered_files(repo, old, new, read_diff(repo, old, new))] == refused
+
+
 def remove(fleet, repo):
     fleet.hub.delete(repo.hosted) if repo.hosted else shutil.rmtree(repo.path)
 
@@ -265,12 +290,9 @@ def test_a_repo_that_goes_between_plan_and_publish_costs_only_its_task(fleet, ad
     ended = endings(fleet.records[0])
     assert {name for name in ended if ended[name] == "merged"} == {"plain", "branch", "renamed", "moved"} & repos.keys()
     gone = "GitHub does not show it" if add.hub else "does not exist"
-    assert causes(fleet) == [
-        ("anew", HELD),
-        *[("archived", ARCHIVED)] * bool(add.hub),
-        ("deleted", gone),
-        ("rewritten", HELD),
-    ]
+    assert causes(fleet) == [*[("archived", ARCHIVED)] * bool(add.hub), ("deleted", gone)]
+    assert (ended["anew"], ended["rewritten"]) == ("deferred change-moved",) * 2
+    assert repos["rewritten"].git("rev-list", "--all", "--count") == "1"  # nothing that was purged is back
     for entry in fleet.repos:
         entry["is_archived"] = entry["name"] in ("anew", "archived", "deleted", "rewritten")
     fleet.save()

@@ -28,7 +28,7 @@ from loop_engine.run.distrust import Applied, BadPatchError, objections
 from loop_engine.run.founding import Founding
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.perform import perform
-from loop_engine.run.reach import after_a_failed_write
+from loop_engine.run.reach import after_a_failed_write, has_dropped
 from loop_engine.run.recording import end_run
 from loop_engine.run.settle import settle
 from loop_engine.run.waiting import CiWait
@@ -195,6 +195,8 @@ class _Publication:
         policy = policy_for(run.control, run.job.name, self._repo, run.now)
         if policy.why_no_writes:
             return "deferred", (Reason("no-write-right", f"Nothing was pushed: {policy.why_no_writes}."),)
+        if task.lands == "new-change" and task.base and has_dropped(run, self._repo, task.base):
+            return "deferred", (Reason("change-moved", "Its base was taken off the default branch meanwhile."),)
         try:
             applied = self._applied
         except BadPatchError as error:

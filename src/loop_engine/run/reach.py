@@ -46,6 +46,13 @@ def after_a_failed_write(run: Run, repo: Repo, error: LoopError) -> list[Effect]
     return [_unwritable(repo, text)]
 
 
+def has_dropped(run: Run, repo: Repo, commit: str) -> bool:
+    """A branch on top of it would bring back what the owner has purged, perhaps into another repo of the same name."""
+    forge = run.session.forge(repo)
+    forge.refresh(repo)
+    return not forge.mirror(repo).is_ancestor(commit, f"refs/heads/{forge.facts(repo).branch}")
+
+
 def in_service(control: Control, key: str) -> Repo | None:
     repo = control.registry.find(key)
     return None if repo is None or repo.is_archived else repo
