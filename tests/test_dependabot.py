@@ -46,7 +46,7 @@ def test_ci_regenerates_before_it_tests_a_bump_and_configure_after_the_merge():
         yaml.safe_load((ROOT / f".github/workflows/{name}.yml").read_text()) for name in ("ci", "configure")
     )
     assert [step["run"] for step in ci["jobs"]["test"]["steps"][-2:]] == ["scripts/generate", ".ci/run"]
-    assert "workflow_dispatch" in configure[True]
+    assert f"{FOLDER}/action.yml" in configure[True]["push"]["paths"]
 
 
 def test_zizmor_accepts_the_settings():
