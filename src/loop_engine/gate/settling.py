@@ -14,7 +14,7 @@ from loop_engine.model.hosting import Pull, Squash
 from loop_engine.model.markdown import inert
 from loop_engine.model.needs import Key
 from loop_engine.model.reason import Reason
-from loop_engine.model.state import Change, Event, Landed, Need, Seen, Skipped, State
+from loop_engine.model.state import Change, Closing, Event, Landed, Need, Seen, Skipped, State
 
 LONGEST_WAIT = timedelta(hours=24)
 MOST_UPDATES = 4
@@ -102,23 +102,22 @@ def _alarms(facts: Facts, change: Change, news: list[Reason]) -> Iterator[Effect
 
 
 def ending(repo: Repo, change: Change, pull: Pull, replaced: Change | None, now: datetime) -> Iterator[Effect]:
-    if pull.state == "merged":
-        if replaced:
-            yield from effects.closing(repo, replaced, f"It landed, with a fix, in {change.url}.")
-        if change.kind != "bot":
-            yield effects.DeleteBranch(repo, change)
-        if pull.merge_commit:
-            about = (change.task, change.source, change.revision, change.url or "")
-            yield effects.Remember(change.repo, Landed(pull.merge_commit, *about, now, change.repairs))
-        yield effects.Clear(Key.NO_CI.of(change.repo))
-        if change.met_red_base:
-            yield effects.Clear(red_branch_need(change.repo).key)
-    else:
-        yield effects.Skip(change.task, Skipped(change.repo, change.source, change.revision, "closed-by-owner", now))
-    yield effects.Note(Event("merged" if pull.state == "merged" else "closed", change.repo, change.task, change.url))
-    yield effects.Clear(change.need_key)
-    yield effects.Clear(change.review_key)
-    yield effects.Forget(change.task)
+    if pull.state != "merged":
+        by_owner = Skipped(change.repo, change.source, change.revision, "closed-by-owner", now)
+        yield from effects.closed(change, change.closing or Closing(skip=by_owner))
+        return
+    if replaced:
+        yield from effects.closing(repo, replaced, f"It landed, with a fix, in {change.url}.")
+    if change.kind != "bot":
+        yield effects.DeleteBranch(repo, change)
+    if pull.merge_commit:
+        about = (change.task, change.source, change.revision, change.url or "")
+        yield effects.Remember(change.repo, Landed(pull.merge_commit, *about, now, change.repairs))
+    yield effects.Clear(Key.NO_CI.of(change.repo))
+    if change.met_red_base:
+        yield effects.Clear(red_branch_need(change.repo).key)
+    yield effects.Note(Event("merged", change.repo, change.task, change.url))
+    yield from effects.forgetting(change)
 
 
 def requeueing(repo: Repo, change: Change, state: State, now: datetime) -> list[Effect]:

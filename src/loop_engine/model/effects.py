@@ -1,14 +1,14 @@
 """Acts as data. `run.perform` carries them out, and each is safe to repeat."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from loop_engine.model.alerts import Message
 from loop_engine.model.budget import ActionsMinutes
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import Check, Squash
-from loop_engine.model.state import Approval, Change, Event, Evidence, Intent, Landed, Need, Seen, Skipped
+from loop_engine.model.state import Approval, Change, Closing, Event, Evidence, Intent, Landed, Need, Seen, Skipped
 
 # Outward: these reach a target.
 
@@ -332,19 +332,29 @@ def advancing(
 
 
 def closing(
-    repo: Repo, change: Change, why: str, skip_from: datetime | None = None, code: str = "could-not-be-mended"
+    repo: Repo, change: Change, why: str, skip_from: datetime | None = None, code: str | None = None
 ) -> list[Effect]:
     """Close a change of ours, saying why. With `skip_from` its task goes on the skip list."""
-    entry = skip_from and Skipped(change.repo, change.source, change.revision, code, skip_from, change.url)
+    about = change.repo, change.source, change.revision, code or "could-not-be-mended"
+    how = Closing(code, Skipped(*about, skip_from, change.url) if skip_from else None)
     return [
+        Track(replace(change, closing=how)),
         Comment(repo, change, "closed", f"Loop Engine is closing this. {why}"),
         Close(repo, change),
-        Skip(change.task, entry) if entry else Mark(change.job, change.task, None),  # then it is to be done again
-        Note(Event("closed", change.repo, change.task, change.url)),
-        Clear(change.need_key),
-        Clear(change.review_key),
-        Forget(change.task),
+        *closed(change, how),
     ]
+
+
+def closed(change: Change, how: Closing) -> list[Effect]:
+    return [
+        Skip(change.task, how.skip) if how.skip else Mark(change.job, change.task, None),
+        Note(Event("closed", change.repo, change.task, change.url, how.code)),
+        *forgetting(change),
+    ]
+
+
+def forgetting(change: Change) -> list[Effect]:
+    return [Clear(change.need_key), Clear(change.review_key), Forget(change.task)]
 
 
 def kind_of(effect: Effect) -> str:

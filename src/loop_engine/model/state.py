@@ -39,6 +39,26 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Skipped:
+    """A task that is not offered again until its revision changes."""
+
+    repo: str
+    source: str
+    revision: str
+    code: str
+    since: datetime
+    url: str | None = None  # of the change that tells why
+
+
+@dataclass(frozen=True)
+class Closing:
+    """What follows once a change is closed."""
+
+    code: str | None = None
+    skip: Skipped | None = None  # without one, its task is to be done again
+
+
+@dataclass(frozen=True)
 class Change:
     """A PR of ours. It is written down before its branch is pushed, and has no `url` until it is open."""
 
@@ -64,6 +84,7 @@ class Change:
     number: int | None = None
     url: str | None = None
     next_head: str | None = None  # about to be pushed
+    closing: Closing | None = None  # noted first, so that it is never taken for the owner's doing
     # The last verdict.
     decision: Decision = "wait"
     reasons: tuple[Reason, ...] = ()
@@ -141,18 +162,6 @@ class Approval:
 
 
 @dataclass(frozen=True)
-class Skipped:
-    """A task that is not offered again until its revision changes."""
-
-    repo: str
-    source: str
-    revision: str
-    code: str
-    since: datetime
-    url: str | None = None  # of the change that tells why
-
-
-@dataclass(frozen=True)
 class Need:
     """A needs-you item. Its key names the cause, so one cause is raised once."""
 
@@ -170,7 +179,7 @@ class Event:
     repo: str | None = None
     task: str | None = None
     url: str | None = None
-    key: str | None = None  # a needs-you item's, a report's path or a workflow's file
+    key: str | None = None  # a needs-you item's, a report's path, a workflow's file or why we closed it
 
 
 @dataclass(frozen=True)

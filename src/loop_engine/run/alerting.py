@@ -44,20 +44,19 @@ class Courier:
         self._failing: dict[str, str] = {}  # a channel fails once in a run, which also keeps its messages in order
         self._printed: list[str] = []
         self._receipts = Receipts(session.store.git_dir / "loop-engine/alert-receipts")
-        self._in_doubt: tuple[str, ...] = ()  # a sender on another machine died with these in hand
+        self._in_doubt: tuple[str, ...] = ()  # the last sender did not live to say what became of these
         self._deadline = float("inf")
         self.is_unheard = False  # an alarm has been tried, and has reached no one
 
     def collect(self, alerts: Alerts) -> None:
         """Part of a commit. It takes the turn to send, if there is anything to do."""
         self._taken = None
+        self._in_doubt = alerts.sender.messages if alerts.sender else ()
         if alerts.sender and self._session.knows_dead(alerts.sender.holder):
             alerts.sender = None
         for receipt in self._receipts:
             if any(message.key == receipt.message for message in alerts.outbox):
                 outbox.note(alerts, receipt)
-        other = alerts.sender if alerts.sender and alerts.sender.holder != self._session.holder else None
-        self._in_doubt = other.messages if other else ()
         if not (self._services or self._home):
             self._taken = deepcopy(alerts)
             outbox.close(alerts, (), printed=[message.key for message in alerts.outbox])
@@ -110,11 +109,8 @@ class Courier:
         return record
 
     def _send(self, message: Message, taken: Alerts, issue: "AlertIssue | None") -> Iterator[Delivery]:
-        if (
-            message.key in self._in_doubt
-            and issue
-            and (delivery := self._tell(issue, message, taken, _MAY_HAVE_MISSED))
-        ):
+        is_in_doubt = message.key in self._in_doubt and outbox.owed(taken, message, self._services)
+        if is_in_doubt and issue and (delivery := self._tell(issue, message, taken, _MAY_HAVE_MISSED)):
             yield delivery
             if not delivery.error:
                 return

@@ -6,6 +6,7 @@ from loop_engine.checks.start import Start
 from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.gate.policy import policy_for
 from loop_engine.model import effects
+from loop_engine.model.config import Repo
 from loop_engine.model.record import Record
 from loop_engine.model.result import Result
 from loop_engine.model.state import Approval
@@ -50,6 +51,13 @@ def _push(run: Run, task_id: str, approval: Approval) -> Record:
         raise LoopError(f"{approval.repo} is no longer in registry.json.")
     if why := policy_for(run.control, run.job.name, repo, run.now).why_no_writes:
         raise LoopError(f"Nothing was pushed: {why}.")
+    settle(run, repo, task_id)  # an approval that was cut short may have pushed it
+    if task_id in run.control.state.approvals:
+        _deliver(run, repo, task_id, approval)
+    return end_run(run, remarks=[f"The patch {approval.patch} was approved by {who(run.session)}"])
+
+
+def _deliver(run: Run, repo: Repo, task_id: str, approval: Approval) -> None:
     forge = run.session.forge(repo)
     title, patch = forge.shown_patch(repo, approval.url)
     if hashlib.sha256(patch).hexdigest() != approval.patch:
@@ -62,4 +70,3 @@ def _push(run: Run, task_id: str, approval: Approval) -> Record:
     if not todo:
         raise LoopError("The change that this patch was for has moved on or ended, so nothing was pushed.")
     settle(run, repo, task.change_id)
-    return end_run(run, remarks=[f"The patch {approval.patch} was approved by {who(run.session)}"])

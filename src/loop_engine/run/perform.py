@@ -85,7 +85,8 @@ def _act(run: Run, effect: Outward) -> list[Inward]:
             pull = forge.open(repo, effect.change, effect.title, effect.body)
             opened = Event("opened", repo.key, effect.change.task, pull.url)
             change = replace(effect.change, number=pull.number, url=pull.url)
-            return [effects.Track(change), effects.Note(opened), effects.Clear(Key.UNWRITABLE.of(repo.key))]
+            approved = [effects.Unskip(change.task)] * change.approved  # in this commit, or it could be approved again
+            return [effects.Track(change), effects.Note(opened), effects.Clear(Key.UNWRITABLE.of(repo.key)), *approved]
         case effects.Merge():
             forge.merge(repo, effect.change, effect.base, effect.squash)
         case effects.Close():

@@ -37,6 +37,7 @@ from loop_engine.sources import source_named
 from loop_engine.sources.source import Ending, Source, Target
 
 _ENDS = ("merged", "closed")
+_REQUEUED = Reason("requeued", "It had not merged, so it was closed.")
 
 
 def publish(run: Run, handoff: Handoff) -> Record:
@@ -101,7 +102,7 @@ class _Publication:
         if change and (todo := requeueing(self._repo, change, run.control.state, run.now)):
             with self._surviving_failure():
                 perform(run, todo)
-                self.ending = "refused", (Reason("requeued", "It had not merged, so it was closed."), *change.reasons)
+                self.ending = "refused", (_REQUEUED, *change.reasons)
 
     @contextmanager
     def _surviving_failure(self) -> Iterator[None]:
@@ -163,8 +164,10 @@ class _Publication:
         except (ForgeError, GitError) as error:  # the state has the change, so any later run can settle it
             return self._failed(error)
         if (change := self._run.control.state.changes.get(self._change_id)) is None:
-            closed = self._rejection or Reason("closed", "It was closed.")
-            return ("merged", ()) if self._event("merged") else ("refused", (closed,))
+            if self._event("merged"):
+                return "merged", ()
+            was_requeued = (closed := self._event("closed")) and closed.key == _REQUEUED.code
+            return "refused", (self._rejection or (_REQUEUED if was_requeued else Reason("closed", "It was closed.")),)
         if change.decision == "wait":
             return "waiting", change.reasons
         why_unjudged = filter(None, [self._result.reason])

@@ -85,7 +85,9 @@ def _settle(run: Run, repo: Repo, task: str) -> list[Effect]:
                     return list(settling.standing_still(step.facts, Verdict("wait", (refusal,))))
                 continue
             perform(run, step.todo)
-        if not step.has(effects.Open, effects.Rerun, effects.RequestReview, effects.Label):
+        # A look at the labelled change spares the next night its requests, but a red one is re-run only later.
+        is_labelled = step.facts and step.has(effects.Label) and not step.facts.own_failures
+        if not (is_labelled or step.has(effects.Open, effects.Rerun, effects.RequestReview)):
             break
     return []
 
