@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -20,7 +21,15 @@ settings.register_profile("steady", derandomize=True, deadline=None, database=No
 settings.register_profile("long", deadline=None, database=None, derandomize=False, max_examples=2000, print_blob=True)
 settings.load_profile("steady")
 
-LONG = ("test_workflows.py::", "fresh_install", "a_run_killed", "pip_install", "40_writers")
+LONG = ("test_workflows.py::", "fresh_install", "a_run_killed", "makes_good_a_fault", "pip_install", "40_writers")
+
+
+def pytest_addoption(parser):
+    """For test_breaking.py."""
+    parser.addoption("--faults", type=int, help="try up to this many faults in each job, on each host")
+    parser.addoption("--fault", default="*", help="only those whose names match this glob, such as 'kill after *'")
+    parser.addoption("--fault-seed", default="steady", help="chooses among them")
+    parser.addoption("--fault-log", type=Path, help="a file that gains a line as each is tried")
 
 
 def pytest_collection_modifyitems(items):

@@ -25,7 +25,8 @@ READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "LD_", "COVERAGE_", "OPENSSL_")
 _idle = []
 
 
-def run(argv, env, cwd, *, afresh=False):
+def run(argv, env, cwd, *, afresh=False, started=lambda pid: None):
+    """`started` is told the process's id, where it is forked."""
     if afresh or any(name.startswith(READ_AT_START) for name in env):
         return subprocess.run(argv, env=env | IMPORT_PATH, capture_output=True, text=True, cwd=cwd)
     try:
@@ -37,6 +38,7 @@ def run(argv, env, cwd, *, afresh=False):
         order = {"argv": argv, "env": env, "cwd": cwd, "output": folder}
         try:
             print(json.dumps(order, default=os.fspath), file=server.stdin, flush=True)
+            started(int(server.stdout.readline()))
             exit_code = int(server.stdout.readline())
         except BaseException:
             with server:
@@ -66,6 +68,7 @@ def _next_order():
     for line in sys.stdin:
         if (child := os.fork()) == 0:
             return json.loads(line)
+        print(child, flush=True)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
     sys.exit()
 

@@ -76,6 +76,10 @@ class Faults:
 
         return self._add(method, pattern, times, act)
 
+    def each(self, act):
+        """`act(request, serve)` answers every request."""
+        return self._add("*", "*", None, act)
+
     def apply(self, request, serve):
         self.closing.wait(self.latency)
         with self._lock:
