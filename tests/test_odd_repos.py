@@ -360,3 +360,16 @@ def test_every_other_source_takes_odd_repos(fleet, add):
     assert fleet.run(job="digest")["status"] == "success"
     assert [name for name, _ in causes(fleet)] == ["crypt", "deleted", "empty", "odd", "plain"]
     assert "It has no commits yet" in fleet.loops("status").stdout
+
+
+def test_the_state_is_not_split_when_the_control_repos_default_branch_is_renamed(fleet):
+    shop = fleet.add_repo()
+    fleet.add_job()
+    remote = fleet.add_remote()
+    fleet.control.git("remote", "set-head", "origin", "main")  # as a clone has it
+    remote.git("branch", "--move", "main", "prod")
+    assert "git remote set-head origin -a" in fleet.loops("run", "polish", expect=2).stderr
+    for command in ("branch -m prod", "fetch origin", "remote set-head origin -a"):
+        fleet.control.git(*command.split())
+    assert (endings(fleet.run()), shop.read("value.txt")) == ({"shop": "merged"}, "new\n")
+    assert remote.git("branch", "--format=%(refname:short)") == "prod"

@@ -32,6 +32,7 @@ MAX_TRIES_WITH_NO_RIVAL = 4
 LOCK_WAIT_SECONDS = 300
 LARGE_INDEX_BYTES = 200_000  # about 2,000 files
 _BRANCH_SETTING = "loops.branch"
+_DEFAULT_BRANCH = re.compile(r"ref: refs/heads/(\S+)\tHEAD")
 _REFUSAL = re.compile(
     r"GH0\d\d|hook declined|protected branch|denied|refusing to allow|error: 40[13]|checked out branch", re.IGNORECASE
 )
@@ -69,7 +70,7 @@ class Store:
         if known := self.git.optional("symbolic-ref", "--quiet", f"{prefix}HEAD"):
             return known.removeprefix(prefix)
         listed = self.remote and self.online.optional("ls-remote", "--symref", self.remote, "HEAD", "refs/heads/*")
-        if listed and (default := re.match(r"ref: refs/heads/(\S+)\tHEAD", listed)):
+        if listed and (default := _DEFAULT_BRANCH.match(listed)):
             return default[1]
         branches = re.findall(r"refs/heads/(\S+)", listed or self.git.text("for-each-ref", "refs/heads"))
         usual = [name for name in USUAL_DEFAULT_BRANCHES if name in branches]
@@ -166,9 +167,19 @@ class Store:
             if failure is None:
                 return self.git.commit_at(tracking)
             if "couldn't find remote ref" in failure:
+                self._require_not_renamed(self.remote)
                 return None
             time.sleep(pause)
         raise StoreError(f"Cannot read the control repo's remote. Check its address and your access: {failure}")
+
+    def _require_not_renamed(self, remote: str) -> None:
+        """A write would make the old branch again, and split the state in two."""
+        listed = self.online.optional("ls-remote", "--symref", remote, "HEAD") or ""
+        if (default := _DEFAULT_BRANCH.match(listed)) and default[1] != self.branch:
+            raise CannotStartError(
+                f"The control repo's default branch is now {default[1]}, and {self.branch} is gone. In {self.folder}, "
+                f"rename yours (`git branch -m`), and run `git fetch {remote}` and `git remote set-head {remote} -a`."
+            )
 
     def _publish(self, commit: str, draft: Draft) -> str | None:
         """What went wrong, if anything."""
