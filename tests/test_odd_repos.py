@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from loop_engine.attempt import review
 from loop_engine.checks.diff import read_diff
 from loop_engine.checks.filters import filtered_files
 from loop_engine.git import Git
@@ -17,6 +18,8 @@ from loop_engine.run.publish import publish
 from loop_engine.run.session import open_session
 from loop_engine.run.work import work
 from loop_engine.store.loading import load
+from rig.breaking.hosts import Actions
+from rig.breaking.worlds import World
 from rig.fleet import BACKLOG, GOOD_EDIT, PROJECT, Repo, git, write_files
 from rig.missions import add_mission
 
@@ -101,6 +104,17 @@ def content(repo, path):
     return subprocess.run(["git", "-C", repo.path, "cat-file", "blob", f"HEAD:{path}"], capture_output=True).stdout
 
 
+def run_on_actions(fleet):
+    """There a private target travels as a bundle, and the control repo is a fresh checkout."""
+    control = fleet.hub.add_repo("acme/control", {}, private=True, default_branch="prod")
+    fleet.control.git("push", "-q", control.git.path, "prod")
+    control.sync()
+    Actions(World(fleet, "polish", control, None)).press()
+    assert list(control.branches) == ["prod"]
+    fleet.control.git("pull", "-q", control.git.path, "prod")
+    return fleet.records[0]
+
+
 def test_odd_names_links_attributes_and_messages_just_work(fleet, add):
     files = {f"x{name}": text for name, text in ODD_FILES.items()} | ODD_FILES
     names = add("names", files, edit=APPEND, branch="release/1.x", message=f"{NOT_UTF8}\n\n\udcff", private=True)
@@ -126,7 +140,7 @@ value.txt export-subst -diff
     add_job(fleet)
     fleet.control.git("branch", "--move", "main", "prod")
 
-    record = fleet.run()
+    record = run_on_actions(fleet) if add.hub else fleet.run()
     assert (endings(record), record["errors"]) == (dict.fromkeys(("names", "links", "attributes"), "merged"), [])
     assert changed(names) == {path for path in files if path.endswith(".md")}
     assert changed(linked) == {"value.txt"}
@@ -276,6 +290,8 @@ def test_a_repo_that_goes_while_a_change_is_open_gets_one_item_and_leaves_nothin
 
 def test_a_repo_that_goes_between_plan_and_publish_costs_only_its_task(fleet, add, monkeypatch):
     repos, strike = befall(fleet, add)
+    add("lfs", LFS, edit="echo real > a.bin")
+    monkeypatch.setattr(review, "filtered_files", lambda *_: ())  # publish takes nothing on work's word
     add_job(fleet)
     for name, value in fleet.env.items():
         monkeypatch.setenv(name, value)
@@ -292,6 +308,7 @@ def test_a_repo_that_goes_between_plan_and_publish_costs_only_its_task(fleet, ad
     gone = "GitHub does not show it" if add.hub else "does not exist"
     assert causes(fleet) == [*[("archived", ARCHIVED)] * bool(add.hub), ("deleted", gone)]
     assert (ended["anew"], ended["rewritten"]) == ("deferred change-moved",) * 2
+    assert ended["lfs"] == "refused filtered-file"
     assert repos["rewritten"].git("rev-list", "--all", "--count") == "1"  # nothing that was purged is back
     for entry in fleet.repos:
         entry["is_archived"] = entry["name"] in ("anew", "archived", "deleted", "rewritten")
@@ -373,3 +390,15 @@ def test_the_state_is_not_split_when_the_control_repos_default_branch_is_renamed
         fleet.control.git(*command.split())
     assert (endings(fleet.run()), shop.read("value.txt")) == ({"shop": "merged"}, "new\n")
     assert remote.git("branch", "--format=%(refname:short)") == "prod"
+
+
+def test_a_transfer_to_where_the_app_is_not_installed_gets_an_item(fleet, hub):
+    hub.rename(fleet.add_hosted("acme/moved"), "other/moved")
+    fleet.add_hosted("acme/plain")
+    app = hub.add_app("acme")
+    fleet.env |= {"LOOPS_APP_ID": str(app.id), "LOOPS_APP_KEY": app.pem, "LOOPS_GITHUB_TOKEN": ""}
+    fleet.add_job()
+    assert (endings(fleet.run()), causes(fleet)) == (
+        {"plain": "merged"},
+        [("moved", "The App is not installed for other")],
+    )

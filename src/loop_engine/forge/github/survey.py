@@ -88,6 +88,8 @@ class Survey:
 
     def _repo(self, repo: Repo, node: dict[str, Any], whole: bool) -> Surveyed:
         """Unless the reply is `whole`, a missing rollup may be one that the token cannot read."""
+        if login := self._api.login:  # after a transfer, an App may not be installed for the new owner
+            login.token(node["nameWithOwner"].partition("/")[0])
         page, pulls = node["pullRequests"], list(node["pullRequests"]["nodes"])
         while page["pageInfo"]["hasNextPage"]:
             variables = {"owner": repo.owner, "name": repo.name, "after": page["pageInfo"]["endCursor"]}
