@@ -20,7 +20,7 @@ def column(table, heading):
 def test_an_idle_upkeep_over_100_repos_is_one_job_with_no_model_and_few_requests(monkeypatch):
     monkeypatch.setattr(hosted, "ONE_BUMP_IN", 50)
     with hosted.hosted_fleet(100) as fleet:
-        first, _, night = fleet.night(), fleet.night(), fleet.night()
+        first, night = fleet.night(), fleet.night()
         assert sorted(change["decision"] for change in fleet.fleet.state["changes"].values()) == ["hold", "wait"]
     assert (night.record["reason"], night.record["errors"], night.record["usage"]["agent_calls"]) == ("idle", [], 0)
     assert jobs_started("loop-upkeep.yml", night.outputs) == ["plan"]
