@@ -63,7 +63,7 @@ def chosen(faults, count, seed):
 
 
 def test_every_shipped_job_has_a_world():
-    assert ARRANGE.keys() == {job["name"] for job in json.loads((ROOT / "schedule.json").read_text())["loops"]}
+    assert ARRANGE.keys() >= {job["name"] for job in json.loads((ROOT / "schedule.json").read_text())["loops"]}
 
 
 def pytest_generate_tests(metafunc):
@@ -77,7 +77,7 @@ def test_the_next_run_makes_good_a_fault(tmp_path, request, bwrap, job, where):
     with night(tmp_path / "clean", job, where, watcher := Saboteur()) as host:
         clean = Outcome.of(host)
     assert not clean.differences_from(clean)
-    assert clean.agent_calls or job in ("digest", "watchdog")
+    assert clean.agent_calls or job in ("digest", "watchdog", "upkeep-with-rules")
     assert clean.told or clean.total("prs_merged") or job == "genesis"
 
     option, every = request.config.getoption, [fault for call in watcher.calls for fault in faults_at(call)]

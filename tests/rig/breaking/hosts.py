@@ -129,11 +129,11 @@ class Actions(Host):
             "GITHUB_OUTPUT": str(output),
             "GITHUB_REPOSITORY": control.full_name,
             "GITHUB_RUN_ID": str(run.id),
-            "GITHUB_TOKEN": "" if phase == "work" else self._token,
-            "LOOPS_GITHUB_TOKEN": "" if phase == "work" else self.fleet.env["LOOPS_GITHUB_TOKEN"],
+            "GITHUB_TOKEN": self._token,
             "LOOPS_HANDOFF": str(runner / "handoff"),
             "LOOPS_JOB": run.workflow.removeprefix("loop-").removesuffix(".yml"),
         }
+        env |= dict.fromkeys(("GITHUB_TOKEN", "LOOPS_GITHUB_TOKEN", "LOOPS_APP_KEY") if phase == "work" else (), "")
         passed = self.loops(runner / "control", "phase", phase, **env)
         return passed, runner / "handoff", dict(line.split("=", 1) for line in output.read_text().splitlines())
 

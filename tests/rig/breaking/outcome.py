@@ -103,5 +103,7 @@ def _things_in(repo, control, alerts):
     for item in (each for each in (*repo.pulls.values(), *repo.issues.values()) if each not in alerts):
         name = f"{repo.name}: {item.title}"
         yield f"{name}: {'merged' if getattr(item, 'merged', False) else item.state}"
+        yield from (f"{name}: reviewer {login}" for login in getattr(item, "requested_reviewers", ()))
+        yield from [f"{name}: queued"] * getattr(item, "queued", False)
         yield from (f"{name}: label {label}" for label in item.labels)
         yield from (f"{name}: comment {comment.body.partition('<!--')[2]}" for comment in item.comments)

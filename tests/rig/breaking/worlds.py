@@ -1,4 +1,4 @@
-"""A night's work for each shipped job. Between them they perform each kind of effect that a first night can."""
+"""A night's work for each shipped job. One called JOB-with-SOMETHING is a further night for that job."""
 
 import shlex
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from rig import missions
 from rig.fleet import BACKLOG, GOOD_EDIT, Fleet
-from rig.github import Repo
+from rig.github import Repo, Rules
 from rig.github.rest.releases import publish
 from rig.shipped import add_shipped_job, by_step, say, shipped_entry
 
@@ -32,9 +32,9 @@ def world(arrange):
     ARRANGE[arrange.__name__.replace("_", "-")] = arrange
 
 
-def build_world(fleet, job, *, on_actions):
+def build_world(fleet, name, *, on_actions):
     control = fleet.hub.add_repo("acme/control", {}, private=True)
-    goal = ARRANGE[job](fleet)
+    job, goal = name.partition("-with-")[0], ARRANGE[name](fleet)
     fleet.jobs[job] |= {} if goal else NIGHTLY
     fleet.jobs[job].pop("calendar", None)
     if job in WITH_A_PHONE:
@@ -51,16 +51,32 @@ def build_world(fleet, job, *, on_actions):
     return World(fleet, job, control, goal)
 
 
+def bump(repo, name, to="1.1"):
+    title = f"Bump {name} from 1.0 to {to}"
+    fields = {"author": "dependabot[bot]", "title": title, "message": title, "verified": True}
+    repo.open_pull(f"bot/{name}", {name: to}, **fields).created_at = SLOT - timedelta(days=9)
+
+
 @world
 def upkeep(fleet):
     """A bump merges, a major is held, and an agent mends a red default branch."""
     shop = fleet.add_hosted(files=WORKFLOW)
-    for name, to in ("a", "1.1"), ("b", "2.0"):
-        title = f"Bump {name} from 1.0 to {to}"
-        fields = {"author": "dependabot[bot]", "title": title, "message": title, "verified": True}
-        shop.open_pull(f"bot/{name}", {name: to}, **fields).created_at = SLOT - timedelta(days=9)
+    bump(shop, "a")
+    bump(shop, "b", to="2.0")
     fleet.add_hosted("acme/red", WORKFLOW | {"value.txt": "bad\n"})
     add_shipped_job(fleet, "upkeep", GOOD_EDIT)
+
+
+@world
+def upkeep_with_rules(fleet):
+    """As an App. One bump is brought up to date, one gets a reviewer, and one joins a merge queue."""
+    bump(behind := fleet.add_hosted(files=WORKFLOW), "a")
+    behind.commit({"newer": ""})
+    bump(fleet.add_hosted("acme/reviewed", WORKFLOW, {"reviewers": ["ada"]}, rules=Rules(approvals=1)), "a")
+    bump(fleet.add_hosted("acme/queued", WORKFLOW, rules=Rules(merge_queue=True)), "a")
+    app = fleet.hub.add_app("acme")
+    fleet.env |= {"LOOPS_APP_ID": str(app.id), "LOOPS_APP_KEY": app.pem, "LOOPS_GITHUB_TOKEN": ""}
+    add_shipped_job(fleet, "upkeep", "false")
 
 
 @world
@@ -173,9 +189,10 @@ def digest(fleet):
 
 @world
 def watchdog(fleet):
-    """It warns of a grant that runs out."""
-    fleet.add_hosted()
-    fleet.add_job(schedule="manual", merges=False)
+    """It warns of a grant that runs out, and enables and starts a job that is overdue."""
+    fleet.add_hosted(files={BACKLOG: ""})
+    fleet.add_job(schedule="0 20 * * *", merges=False)
+    fleet.hub.find("acme/control").workflow_states["loop-polish.yml"] = "disabled_inactivity"
     since = (SLOT - timedelta(days=3)).isoformat()
     fleet.loops("--now", since, "grant", "polish", "merge", "--repo", "shop", "--for", "90h")
     fleet.jobs["watchdog"] = shipped_entry("watchdog")
