@@ -20,6 +20,7 @@ from rig.tools import ROOT
 PINNED = {
     ("second-agent", "actions"): ["kill after PATCH /repos/acme/shop/pulls/1 *"],
     ("heartbeat", "actions"): ["502 before POST /repos/acme/shop/issues #1 (call)"],
+    ("upkeep-with-rules", "actions"): ["502 before POST */requested_reviewers #1 (call)"],
     ("digest", "actions"): ["kill after POST /phone *"],
     ("digest", "laptop"): ["kill before push /acme/control #4 *"],
 }

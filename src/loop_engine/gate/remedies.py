@@ -91,7 +91,6 @@ def ask_for_review(facts: Facts, verdict: Verdict) -> list[Effect]:
         return []
     return [
         effects.Comment(facts.repo, facts.change, "review", "Its checks have passed. It merges once it is approved."),
-        effects.Track(replace(facts.change, review_asked=True)),  # before the request, which GitHub may refuse
         effects.RequestReview(facts.repo, facts.change, facts.repo.reviewers),
     ]
 

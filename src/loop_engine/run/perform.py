@@ -102,7 +102,13 @@ def _act(run: Run, effect: Outward) -> list[Inward]:
         case effects.Enqueue():
             forge.enqueue(repo, effect.change)
         case effects.RequestReview():
-            forge.request_review(repo, effect.change, effect.reviewers)
+            asked: list[Inward] = [effects.Track(replace(effect.change, review_asked=True))]
+            try:
+                forge.request_review(repo, effect.change, effect.reviewers)
+            except ForgeError as error:
+                _commit(run, [] if error.passes else asked)  # what GitHub refuses is not asked again
+                raise
+            return asked
         case effects.Dispatch():
             forge.dispatch(repo, effect.change, effect.workflow)
         case effects.ShowPatch(_, title, patch, task, approval):

@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from rig.github import Pull
+
 _PASSING = re.compile(r"\d{8}T\d{6}Z|[0-9a-f]{7,}|\d{4}-\d\d-\d\d\S*|(?<=[/#:])\d+")
 _KEPT = ("reports/", "experiments/", "findings/")
 
@@ -101,9 +103,14 @@ def _things_in(repo, control, alerts):
             f"{repo.name}: commit {each}" for each in repo.git.run("log", "--format=%s", repo.head).splitlines()
         )
     for item in (each for each in (*repo.pulls.values(), *repo.issues.values()) if each not in alerts):
-        name = f"{repo.name}: {item.title}"
+        name = f"{repo.name}: {_files_of(item, repo) if isinstance(item, Pull) else item.title}"
         yield f"{name}: {'merged' if getattr(item, 'merged', False) else item.state}"
         yield from (f"{name}: reviewer {login}" for login in getattr(item, "requested_reviewers", ()))
         yield from [f"{name}: queued"] * getattr(item, "queued", False)
         yield from (f"{name}: label {label}" for label in item.labels)
         yield from (f"{name}: comment {comment.body.partition('<!--')[2]}" for comment in item.comments)
+
+
+def _files_of(pull, repo):
+    """Its title is that of whichever task opened it."""
+    return repo.git.run("diff", "--name-only", f"{pull.base_sha}...{pull.head}").splitlines()
