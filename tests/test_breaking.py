@@ -42,9 +42,11 @@ def night(folder, job, where, saboteur):
 
 def harm_done(folder, job, where, fault, clean):
     with night(folder, job, where, saboteur := Saboteur(fault)) as host:
-        if (outcome := Outcome.of(host)).differences_from(clean):
-            host.later()
-            host.next_run()
+        # A mission that was held up goes on an hour after that is noticed.
+        for _ in range(2 if host.world.goal else 1):
+            if Outcome.of(host).differences_from(clean):
+                host.later()
+                host.next_run()
         # The button stands for the job's next slot, where this one went by with work that no agent had begun.
         if (outcome := Outcome.of(host)).falls_short_of(clean):
             host.later()

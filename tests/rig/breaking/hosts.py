@@ -46,7 +46,7 @@ class Host:
         self.saboteur = Saboteur()
 
     def later(self):
-        self.now += timedelta(hours=3)
+        self.now += timedelta(hours=4)
 
     def loops(self, folder, *args, **env):
         self.now += timedelta(minutes=1)

@@ -35,7 +35,7 @@ def world(arrange):
 def build_world(fleet, name, *, on_actions):
     control = fleet.hub.add_repo("acme/control", {}, private=True)
     job, goal = name.partition("-with-")[0], ARRANGE[name](fleet)
-    fleet.jobs[job] |= {} if goal else NIGHTLY
+    fleet.jobs[job] |= {} if goal or job == "watchdog" else NIGHTLY
     fleet.jobs[job].pop("calendar", None)
     if job in WITH_A_PHONE:
         fleet.env["LOOPS_NOTIFY"] = fleet.hub.url.replace("http", "json") + PHONE

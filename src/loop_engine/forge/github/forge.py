@@ -26,7 +26,7 @@ from loop_engine.forge.github.demands import RepoDemands
 from loop_engine.forge.github.logins import AppLogin, expiry_in
 from loop_engine.forge.github.survey import Survey
 from loop_engine.forge.mirrors import mirror_of
-from loop_engine.forge.protocol import ForgeError, MergeRefusedError
+from loop_engine.forge.protocol import NO_COMMITS, ForgeError, MergeRefusedError
 from loop_engine.git import BRANCHES, TAGS, Git, GitError, complaint
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import (
@@ -52,6 +52,7 @@ class GitHubForge:
     def __init__(self, api: Api, fleet: Sequence[Repo], scratch: Path) -> None:
         self.api, self._survey, self._scratch = api, Survey(api, fleet), scratch
         self._demands: dict[str, RepoDemands] = {}
+        self._mirrored: set[str] = set()  # fetched since they were last surveyed
 
     def _name(self, repo: Repo) -> str:
         return self._survey.of(repo).name
@@ -61,10 +62,11 @@ class GitHubForge:
 
     def refresh(self, repo: Repo) -> None:
         self._survey.forget(repo)
+        self._mirrored.discard(repo.key)
 
     def facts(self, repo: Repo) -> RepoFacts:
         if (facts := self._survey.of(repo).facts) is None:
-            raise ForgeError("It has no commits yet. Commit something to it.")
+            raise ForgeError(NO_COMMITS)
         return facts
 
     def standing(self, repo: Repo) -> Standing:
@@ -88,7 +90,9 @@ class GitHubForge:
         return self.api.host.clone_url(self._name(repo)) if self.facts(repo).public else None
 
     def mirror(self, repo: Repo) -> Git:
-        self._over_git(repo, "fetch", ("--no-tags", "--prune"), (BRANCHES, TAGS))
+        if repo.key not in self._mirrored:
+            self._over_git(repo, "fetch", ("--no-tags", "--prune"), (BRANCHES, TAGS))
+            self._mirrored.add(repo.key)
         return mirror_of(repo, self._scratch)
 
     def push(self, repo: Repo, branch: str, commit: str) -> None:
@@ -96,6 +100,7 @@ class GitHubForge:
         try:
             self._over_git(repo, "push", (), (f"{commit}:refs/heads/{branch}",))
         except ForgeError:
+            self._mirrored.discard(repo.key)
             if not self.mirror(repo).is_ancestor(commit, f"refs/heads/{branch}"):
                 raise
         self.refresh(repo)
@@ -250,6 +255,7 @@ class GitHubForge:
 
     def delete_branch(self, repo: Repo, change: Change) -> None:
         path, ref = self._path(repo), f"heads/{quote(change.branch)}"
+        self._mirrored.discard(repo.key)
 
         def look() -> bool:
             found = self.api.find(f"{path}/git/ref/{ref}")
