@@ -31,7 +31,7 @@ def _launch(call: Call) -> Launch:
 
 
 def _read(finished: Finished) -> Report:
-    found = list(events(finished.stdout))
+    found = events(finished.stdout)
     # Events of the type "error" may be mere retries.
     if failed := last(found, "turn.failed"):
         return Report(error=text_at(failed, "error.message") or "The turn failed.")

@@ -28,7 +28,7 @@ def _launch(call: Call) -> Launch:
 
 
 def _read(finished: Finished) -> Report:
-    found = list(events(finished.stdout))
+    found = events(finished.stdout)
     done = last(found, "result").get("exitCode") == 0
     error = {} if done else last(found, "session.error")
     said = text_at(error, "data.message")

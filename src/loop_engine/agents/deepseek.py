@@ -41,7 +41,7 @@ def _launch(call: Call) -> Launch:
 
 
 def _read(finished: Finished) -> Report:
-    found = list(events(finished.stdout))
+    found = events(finished.stdout)
     statuses = of_type(found, "status")
     end = next((each.get("reason") for each in reversed(statuses) if each.get("phase") == "turn_end"), None)
     kind = text_at(end, "kind")

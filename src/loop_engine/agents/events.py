@@ -1,7 +1,8 @@
 """Reads the JSON lines that CLIs print. The model's shell can write there too, so no shape is taken for granted."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -9,14 +10,18 @@ from loop_engine.agents.cli import Tokens
 
 Event = dict[str, Any]
 _LARGEST = 10**9
+MOST_BRACKETS = 300_000  # each opens an object or a list, which takes up to a hundred times its size in memory
 
 
-def events(output: str) -> Iterator[Event]:
-    # Not splitlines(): JSON strings may hold U+2028 as it is.
-    for line in output.split("\n"):
+def events(output: str) -> list[Event]:
+    """The last ones, if there are too many."""
+    found, brackets = [], 0
+    for line in reversed(re.findall(r"(?m)^[ \t\r]*\{.*", output)):
+        if (brackets := brackets + line.count("{") + line.count("[")) > MOST_BRACKETS:
+            break
         with suppress(ValueError, RecursionError):
-            if isinstance(event := json.loads(line), dict):
-                yield event
+            found.append(json.loads(line))
+    return found[::-1]
 
 
 def of_type(found: Iterable[Event], kind: str) -> list[Event]:

@@ -35,7 +35,7 @@ def _launch(call: Call) -> Launch:
 
 
 def _read(finished: Finished) -> Report:
-    found = list(events(finished.stdout))
+    found = events(finished.stdout)
     if not (result := last(found, "result")):
         return Report()
     given, total = count_at(result, "stats.input_tokens"), count_at(result, "stats.total_tokens")

@@ -43,7 +43,7 @@ def _launch(call: Call) -> Launch:
 
 
 def _read(finished: Finished) -> Report:
-    found = list(events(finished.stdout))
+    found = events(finished.stdout)
     replies = [event for event in found if event.get("role") == "assistant"]
     done = replies and last(found, "session.resume_hint")
     # The output of the model's commands is on stderr too, before its own last words.

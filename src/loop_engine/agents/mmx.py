@@ -42,7 +42,7 @@ def _read(finished: Finished) -> Report:
 
 def _document(output: str) -> Event:
     """One indented object, which Node's warnings may precede."""
-    return next(events(output[output.find("{") :].replace("\n", " ")), {})
+    return next(iter(events(output[output.find("{") :].replace("\n", " "))), {})
 
 
 CLI = Cli(

@@ -36,7 +36,7 @@ def _launch(call: Call) -> Launch:
 
 
 def _read(finished: Finished) -> Report:
-    found = list(events(finished.stdout))
+    found = events(finished.stdout)
     steps, error = [step.get("part") for step in of_type(found, "step_finish")], last(found, "error")
     tokens = tokens_in(
         steps,

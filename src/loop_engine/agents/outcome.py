@@ -16,6 +16,8 @@ from loop_engine.sandbox.process import FLOODED
 
 TIMEOUT = Reason("timeout", "The agent was ended when its time was up.")
 TOO_MUCH_OUTPUT = Reason("output-too-large", f"The agent flooded its output. {FLOODED}")
+MOST_USD_A_CALL = 100_000  # a larger figure is a garbled one
+_LONGEST_ERROR, _MOST_DENIED = 4000, 20
 
 _ERROR_AS_TEXT = re.compile(r"\s*\[?API Error: ")
 _STATUS = re.compile(r"(?:API Error:|status(?: code)?:?|HTTP) ([45]\d\d)\b", re.IGNORECASE)
@@ -53,6 +55,7 @@ def conclude(
         return Answer("", Usage(), Reason("agent-missing", f"{cli.title} did not start. {_complaint(finished)}"))
     if refusal and served is False and report.error is None:
         report = replace(report, text=None, error=report.text or None)  # no model wrote it
+    report = replace(report, error=report.error and report.error[:_LONGEST_ERROR])
     failure = _failure(cli, agent, report, finished, refusal)
     said = f"{report.error or ''}\n{refusal.body if refusal else ''}"
     out_of_quota = failure is not None and failure.code == "agent-quota"
@@ -63,7 +66,7 @@ def conclude(
         failure,
         finished.seconds,
         reset_time(refusal.headers if refusal else {}, said, now) if out_of_quota else None,
-        tuple(dict.fromkeys(report.denied)),
+        tuple(dict.fromkeys(name[:100] for name in report.denied))[:_MOST_DENIED],
     )
 
 
@@ -151,4 +154,4 @@ def _usage(agent: Agent, report: Report, unserved: bool) -> Usage:
     elif not total:
         usd = None
     # No model answers for nothing, so a count of zero is one that the provider left out.
-    return Usage(1, total or None, usd)
+    return Usage(1, total or None, usd if (usd or 0) <= MOST_USD_A_CALL else None)

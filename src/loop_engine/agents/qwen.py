@@ -35,7 +35,7 @@ def _escaped(prompt: str) -> str:
 
 
 def _read(finished: Finished) -> Report:
-    found = list(events(finished.stdout))
+    found = events(finished.stdout)
     result = last(found, "result")
     # At a limit it prints no result.
     usages = [result.get("usage")] if result else [at(each, "message.usage") for each in of_type(found, "assistant")]

@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 LONGEST_OBJECT = 100_000
 _OPENING = re.compile(r'\{\s*"')
+_CLOSING_FENCE = re.compile(r"((?<!`)`{3,}|(?<!~)~{3,})\Z")  # the look back keeps a long run of them quick
 
 
 class BadAnswerError(Exception):
@@ -37,7 +38,7 @@ def objects_in(text: str) -> Iterator[tuple[dict[str, Any], int]]:
 
 def final_object(answer: str) -> dict[str, Any]:
     """Only a closing code fence may follow it."""
-    text = re.sub(r"(`{3,}|~{3,})\Z", "", answer[-LONGEST_OBJECT:].rstrip()).rstrip()
+    text = _CLOSING_FENCE.sub("", answer[-LONGEST_OBJECT:].rstrip()).rstrip()
     found = next((value for value, end in objects_in(text) if end == len(text)), None)
     if found is None:
         raise BadAnswerError("It must end with one JSON object." if text else "It was empty.")

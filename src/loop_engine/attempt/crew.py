@@ -160,4 +160,4 @@ def _notes(answer: Answer) -> Iterator[Reason]:
         fix = f'To allow it, add "{entry}" to "allow_hosts" of the job, the repo or the settings.'
         yield Reason("host-refused", f"The agent was refused a connection to {place}. {fix}")
     if answer.denied:
-        yield Reason("permission-denied", f"The agent was denied the use of {', '.join(dict.fromkeys(answer.denied))}.")
+        yield Reason("permission-denied", f"The agent was denied the use of {', '.join(answer.denied)}.")

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 
-from loop_engine.attempt.proof import prove, unproved_fix
+from loop_engine.attempt.proof import Mixtures
 from loop_engine.attempt.site import Site
 from loop_engine.checks.checkout import MAX_PATCH_BYTES, Checkout, PatchTooLargeError
 from loop_engine.checks.diff import TreeFiles, read_diff
@@ -66,11 +66,11 @@ def verify(site: Site, review: Review, also: tuple[str, ...], account: str) -> R
     recipe, commit = replace(own, verify=(*own.verify, *also)), site.commit_of(review.tree)
     checks = site.bench.check(recipe, site.rules_from, commit) if recipe.verify else ()
     if (red := first_failure(checks)) is None:
-        required = site.assignment.proofs
-        proofs = prove(site.bench, site.recipe, site.commit, review.tree) if site.recipe.verify else Proofs()
+        required, mixtures = site.assignment.proofs, Mixtures(site, review.tree)
+        proofs = mixtures.proofs() if site.recipe.verify else Proofs()
         failure = next(proofs.unmet(required), None)
         if failure is None and "new-tests-fail" in required:
-            failure = unproved_fix(site.bench, site.recipe, site.commit, review.tree, account)
+            failure = mixtures.unproved_fix(account)
         return replace(review, failure=failure, checks=checks, proofs=proofs)
     shown: CommandRun | None = red
     if hide := site.task.repo.hide_paths:

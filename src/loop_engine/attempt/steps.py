@@ -10,6 +10,7 @@ from loop_engine.attempt.frame import frame, tried_on_the_base
 from loop_engine.attempt.inspect import inspect
 from loop_engine.attempt.site import Site
 from loop_engine.checks.checkout import Checkout
+from loop_engine.git import GitError
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Frame, Result, Step
 from loop_engine.model.telling import sections_of
@@ -31,6 +32,8 @@ class Steps:
             self._in_order()
         except StopError as stop:
             self._result = replace(self._result, outcome=stop.outcome, reason=stop.reason)
+        except (GitError, OSError) as error:  # a full disk, say. The calls so far were paid for, and stay on record
+            self._result = replace(self._result, outcome="blocked", reason=Reason("checkout-failed", str(error)))
         if cause := self._cut_off():
             self._result, self._patch = Result(self._site.task.id, "deferred", cause), b""
         attempts = tuple(self._crew.attempts)

@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-import tempfile
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,8 +29,11 @@ from loop_engine.model.times import iso
 from loop_engine.run import logbook
 from loop_engine.run.handoff import Handoff
 from loop_engine.sandbox import Sandbox
+from loop_engine.sandbox.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def work(
@@ -48,20 +51,17 @@ def work(
     secrets = secrets_in(os.environ, agents=assignment.crew)
     deadline = started + 60 * (assignment.budget.minutes or 0)
     window = (assignment.calls_until - now).total_seconds() if assignment.calls_until else math.inf
-    with (
-        tempfile.TemporaryDirectory(prefix="loops-work-", dir=scratch, ignore_cleanup_errors=True) as folder,
-        logbook.on_task(index, len(assignments)),
-    ):
+    with scratch_folder("loops-work-", scratch) as folder, logbook.on_task(index, len(assignments)):
         try:
-            git = _clone(handoff, assignment, Path(folder))
-            site = Site(assignment, Bench(git, sandbox, Path(folder), deadline, label))
+            git = _clone(handoff, assignment, folder)
+            site = Site(assignment, Bench(git, sandbox, folder, deadline, label))
             crew = Crew(site, _resting(handoff, assignments[:index], now), window, attendant)
             worked = Steps(site, crew, secrets).take()
             started += crew.seconds_waited
-        except GitError as error:
+        except (GitError, OSError) as error:
             worked = Worked(Result(assignment.task.id, "blocked", Reason("checkout-failed", str(error))))
     timed = replace(worked.result, seconds=round(time.monotonic() - started, 1))
-    result = msgspec.convert(_without(secrets, msgspec.to_builtins(timed)), Result)
+    result = msgspec.convert(_cleaned(msgspec.to_builtins(timed), secrets), Result)
     handoff.write_result(result, worked.patch)
     return result
 
@@ -86,10 +86,14 @@ def _clone(handoff: Handoff, assignment: Assignment, folder: Path) -> Git:
     return git
 
 
-def _without(secrets: tuple[str, ...], value: Any) -> Any:
-    """The result goes into a record and a PR. An odd file name in it must not make it unwritable either."""
+def _cleaned(value: Any, secrets: tuple[str, ...]) -> Any:
+    """The result goes into a record and a PR: no secret, no control character and no half of a character."""
     if isinstance(value, dict):
-        return {key: _without(secrets, item) for key, item in value.items()}
+        return {key: _cleaned(item, secrets) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without(secrets, item) for item in value]
-    return redacted(value, secrets).encode(errors="replace").decode() if isinstance(value, str) else value
+        return [_cleaned(item, secrets) for item in value]
+    if not isinstance(value, str):
+        return value
+    # A control character may split a secret, or be all that sets one apart from the word before it.
+    plain = _CONTROL_CHARACTERS.sub("", redacted(value, secrets))
+    return redacted(plain, secrets).encode(errors="replace").decode()
