@@ -14,7 +14,7 @@ from loop_engine.sandbox import Finished
 def problem(agent: Agent) -> Reason | None:
     # Any other name may be one that the repo holds or its set-up installs.
     if agent.command[0].startswith("/") and shutil.which(agent.command[0]) is None:
-        return _missing(f"{agent.command[0]} is not an executable file")
+        return missing(f"{agent.command[0]} is not an executable file")
     return None
 
 
@@ -25,10 +25,10 @@ def read(finished: Finished) -> Answer:
     if finished.exit_code is None:
         return Answer(finished.stdout, Usage(agent_calls=1), TIMEOUT, finished.seconds)
     if could_not_start(finished):
-        return Answer("", Usage(), _missing(said.removeprefix("bwrap: execvp").strip() or "A program was not found"))
+        return Answer("", Usage(), missing(said.removeprefix("bwrap: execvp").strip() or "A program was not found"))
     failure = Reason("agent-failed", f"The agent exited with {finished.exit_code}. {said}".strip())
     return Answer(finished.stdout, Usage(agent_calls=1), failure if finished.exit_code else None, finished.seconds)
 
 
-def _missing(detail: str) -> Reason:
+def missing(detail: str) -> Reason:
     return Reason("agent-missing", f'{detail}. Install it, or correct "agents" in loop-settings.json.')

@@ -54,6 +54,8 @@ class Builder:
         site, feedback, tries = self._site, "", 0
         while True:
             agent = self._crew.first_fit(site.assignment.agents)
+            if site.assignment.judges:
+                self._crew.require_judge()
             checkout = checkout or site.workbench()[0]
             log.info("%s: attempt %d of %d", site.bench.label, tries + 1, site.assignment.attempts)
             if (answer := self._crew.ask(self._step, agent, self._prompt(feedback), checkout)) is None:

@@ -10,9 +10,10 @@ from loop_engine.agents import calling
 from loop_engine.agents.cli import UNAVAILABLE, Answer
 from loop_engine.attempt.answers import BadAnswerError
 from loop_engine.attempt.attendant import Attendant, StoppedError
+from loop_engine.attempt.probe import why_it_cannot_start
 from loop_engine.attempt.site import Site
 from loop_engine.checks.checkout import Checkout
-from loop_engine.model.budget import UNIT_NAMES
+from loop_engine.model.budget import UNIT_NAMES, Spend
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import WRITING_STEPS, Attempt, Step, spend_of
 from loop_engine.model.task import Agent
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 TRIES_FOR_AN_ANSWER = 2
 CALLS_A_REVISION = 2  # a build and its judge
+LEAST_FOR_A_BUILD = Spend(tokens=50_000, usd=0.25)  # a model's build of any use takes more
 HALTED = Reason("halted", "It was stopped.")
 _WINDOW_CLOSED = Reason("outside-window", 'The hours in "window" ended before its work was done.')
 
@@ -35,9 +37,9 @@ class StopError(Exception):
 
 class Crew:
     def __init__(
-        self, site: Site, resting: Mapping[str, Reason], window_seconds: float, attendant: Attendant | None = None
+        self, site: Site, known_out: Mapping[Agent, Reason], window_seconds: float, attendant: Attendant | None = None
     ) -> None:
-        """`resting` has the accounts whose quota an earlier task of this run found used up."""
+        """`known_out` has the agents that an earlier task of this run found unable to work."""
         self._site, self._bench, self._budget = site, site.bench, site.assignment.budget
         self._window_closes = time.monotonic() + window_seconds
         self._attendant, self.seconds_waited = attendant, 0.0
@@ -45,8 +47,35 @@ class Crew:
         self._out = {
             agent: reason
             for agent in site.assignment.crew
-            if (reason := resting.get(agent.account or "") or calling.problem(agent, self._bench.sandbox))
+            if (reason := known_out.get(agent) or calling.problem(agent, self._bench.sandbox))
         }
+
+    def require_all(self) -> None:
+        """Nothing is paid for that no one could judge."""
+        assignment = self._site.assignment
+        if assignment.agents:
+            self.first_fit(assignment.agents)
+        if not assignment.judges:
+            return
+        while not (judge := self.first_fit(assignment.judges)).uses_model:
+            if (reason := why_it_cannot_start(self._site, judge)) is None:
+                break
+            self._out[judge] = reason
+        self.require_judge(calls_before=len(assignment.instructions) - 1)
+
+    def require_judge(self, calls_before: int = 1) -> None:
+        """That one is left, and that the budget could pay for it after so many other calls."""
+        assignment, spent = self._site.assignment, spend_of(self.attempts, 0)
+        judge, builder = self.first_fit(assignment.judges), self.first_fit(assignment.agents)
+        # The owner's own small limit may be meant for a cheap model. The last of the fleet's is not.
+        least = LEAST_FOR_A_BUILD if assignment.cut_short else Spend()
+        build = Spend(0, calls_before, least.tokens * builder.uses_model, least.usd * builder.is_billed)
+        if (short := self._used_up(judge, spent + build)) is None:
+            return
+        reason = Reason("over-budget", f"The task's {short} cannot pay for a build and its judge.")
+        if spent.calls or assignment.cut_short:
+            raise self._out_of_budget(reason)
+        raise StopError("deferred", replace(reason, text=f'{reason.text} Raise the job\'s "limits".'))
 
     def first_fit(self, chain: Sequence[Agent]) -> Agent:
         reasons = []
@@ -136,12 +165,16 @@ class Crew:
             raise StopError("deferred", HALTED)
         if self._bench.seconds_left <= 0:
             raise self._out_of_budget(self._out_of_time())
-        spent = spend_of(self.attempts, 0)
+        if short := self._used_up(agent, spend_of(self.attempts, 0)):
+            raise self._out_of_budget(Reason("over-budget", f"The task's {short} are used up."))
+
+    def _used_up(self, agent: Agent, spent: Spend) -> str | None:
+        """The limit, in words, that would keep the agent from starting."""
         for unit, applies in (("calls", True), ("tokens", agent.uses_model), ("usd", agent.is_billed)):
             limit = getattr(self._budget, unit)
             if applies and limit is not None and getattr(spent, unit) >= limit:
-                text = f"The task's {limit:g} {UNIT_NAMES.get(unit, unit)} are used up."
-                raise self._out_of_budget(Reason("over-budget", text))
+                return f"{limit:g} {UNIT_NAMES.get(unit, unit)}"
+        return None
 
     def _out_of_time(self) -> Reason:
         return Reason("timeout", f"The task's {self._budget.minutes:g} minutes are used up.")

@@ -50,9 +50,7 @@ class Steps:
 
     def _in_order(self) -> None:
         site, crew = self._site, self._crew
-        # Nothing is built that no one could judge.
-        for chain in filter(None, (site.assignment.agents, site.assignment.judges)):
-            crew.first_fit(chain)
+        crew.require_all()
         if isinstance(checkout := site.prepare() if site.writing_step else None, Reason):
             raise StopError("blocked", checkout)
         if site.takes("inspect"):

@@ -5,7 +5,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,7 +24,7 @@ from loop_engine.gate.leaks import redacted
 from loop_engine.git import TAGS, Git, GitError
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
-from loop_engine.model.task import Assignment
+from loop_engine.model.task import Agent, Assignment
 from loop_engine.model.times import iso
 from loop_engine.run import logbook
 from loop_engine.run.handoff import Handoff
@@ -55,7 +55,7 @@ def work(
         try:
             git = _clone(handoff, assignment, folder)
             site = Site(assignment, Bench(git, sandbox, folder, deadline, label))
-            crew = Crew(site, _resting(handoff, assignments[:index], now), window, attendant)
+            crew = Crew(site, dict(_known_out(handoff, assignments[:index], assignment.crew, now)), window, attendant)
             worked = Steps(site, crew, secrets).take()
             started += crew.seconds_waited
         except (GitError, OSError) as error:
@@ -66,14 +66,21 @@ def work(
     return result
 
 
-def _resting(handoff: Handoff, earlier: Sequence[Assignment], now: datetime) -> dict[str, Reason]:
-    """Where tasks run one after another, a used-up quota is known before publish has written it down."""
-    return {
-        account: Reason("account-resting", f"The quota of {account} is used up until {iso(until)}.")
-        for each in earlier
-        for account, until in rests_after(each, handoff.read_result(each.task.id)[0], now).items()
-        if until > now
-    }
+def _known_out(
+    handoff: Handoff, earlier: Sequence[Assignment], crew: Sequence[Agent], now: datetime
+) -> Iterator[tuple[Agent, Reason]]:
+    """Where tasks run one after another, a used-up quota or a refused key need not be paid for twice."""
+    for each in earlier:
+        result = handoff.read_result(each.task.id)[0]
+        rests = rests_after(each, result, now)
+        last_failures = {attempt.agent: attempt.failure for attempt in result.attempts}
+        for agent in crew:
+            if (until := rests.get(agent.account or "", now)) > now:
+                yield agent, Reason("account-resting", f"The quota of {agent.account} is used up until {iso(until)}.")
+            elif (failure := last_failures.get(agent.name)) and failure.code in ("agent-login", "agent-model"):
+                # Its words may quote a repo whose text this task's record must not hold.
+                plain = replace(failure, text=f"The provider refused the key or the model of {agent.name}.")
+                yield agent, plain if each.secret else failure
 
 
 def _clone(handoff: Handoff, assignment: Assignment, folder: Path) -> Git:

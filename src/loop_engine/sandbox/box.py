@@ -68,7 +68,8 @@ class Sandbox:
             room = Room(Path(folder))
             room.checkout.mkdir()
             room.home.mkdir()
-            confined = self._confined(["/bin/sh", "-c", ":"], room, ".", None, read_only=False)
+            argv = ["/bin/sh", "-c", ":"]
+            confined = [*self._bwrap(argv, room, ".", None, read_only=False), *argv]
             probe = run_process(confined, room.folder, {}, "", 30, bool)
         return None if probe.exit_code == 0 else f"bwrap failed ({probe.stderr.strip()}). {_INSTALL_HINT}"
 
@@ -101,11 +102,12 @@ class Sandbox:
         read_only: bool = False,
         home_files: Mapping[str, str] | None = None,
         until: Callable[[], bool] = bool,
+        as_for: Sequence[str] = (),
     ) -> Finished:
         """`folder` and `bins`, which go first on PATH, are relative to the checkout.
 
         `home_files` are in the scratch home for this run alone. `watch_hosts` is for a run with no fence.
-        `until` is asked often, and ends this run as its deadline would.
+        `until` is asked often, and ends this run as its deadline would. It sees what the command `as_for` would.
         """
         self._furnish(room.home)
         clean = self._environment(room, bins, env)
@@ -119,16 +121,13 @@ class Sandbox:
 
                 watch = stack.enter_context(watching(clean))
                 clean = watch.env
-            if self.problem:
-                done = run_process(
-                    argv, room.checkout / folder, clean, stdin, timeout, lambda: self.cancelled or until()
-                )
-            else:
+            cwd = room.checkout / folder
+            if not self.problem:
                 # bwrap itself gets only the clean environment: --clearenv would leave ours readable in /proc/1/environ.
-                confined = self._confined(argv, room, folder, fence, read_only=read_only)
-                done = run_process(confined, room.folder, clean, stdin, timeout, lambda: self.cancelled or until())
-                if done.exit_code == 1 and done.stderr.startswith("bwrap: execvp "):
-                    done = replace(done, exit_code=127)
+                cwd, argv = room.folder, [*self._bwrap(as_for or argv, room, folder, fence, read_only=read_only), *argv]
+            done = run_process(argv, cwd, clean, stdin, timeout, lambda: self.cancelled or until())
+        if done.exit_code == 1 and done.stderr.startswith("bwrap: execvp "):
+            done = replace(done, exit_code=127)
         return replace(done, hosts=watch.hosts(self._indexes.hosts)) if watch else done
 
     def _environment(self, room: Room, bins: Sequence[str], env: Mapping[str, str]) -> dict[str, str]:
@@ -156,23 +155,21 @@ class Sandbox:
         for name in self._toolchains.home_files:
             shutil.copyfile(self._home / name, home / name)
 
-    def _confined(
+    def _bwrap(
         self, argv: Sequence[str], room: Room, folder: str, fence: Fence | None, *, read_only: bool
     ) -> list[str]:
+        """What goes before `argv` to confine it."""
         programs, network, first = self._toolchains.for_command(argv), ["--share-net"], []
         if fence and fence.doors:
             bridge = bridge_for(fence.doors)
             programs |= self._toolchains.for_command(bridge.argv[:1]) | bridge.needs
             network, first = bridge.mounts, bridge.argv
-        bwrap = self._bwrap(room, folder, programs, read_only=read_only)
-        return [*bwrap, *network, "--remount-ro", "/", "--", *first, *argv]
-
-    def _bwrap(self, room: Room, folder: str, programs: set[Path], *, read_only: bool) -> list[str]:
         return [
             *(shutil.which("bwrap") or "bwrap", *_ISOLATION, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
             *self._views(frozenset(programs)),
             *("--ro-bind" if read_only else "--bind", str(room.checkout), str(CHECKOUT)),
             *("--bind", str(room.home), str(HOME), "--chdir", str(CHECKOUT / folder)),
+            *(*network, "--remount-ro", "/", "--", *first),
         ]
 
     def _view(self, programs: frozenset[Path]) -> Iterator[str]:

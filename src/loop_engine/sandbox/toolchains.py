@@ -24,7 +24,7 @@ _GLOBAL_VERSION_FILES = (".tool-versions",)
 # A folder with one of these is a toolchain through and through. Of any other, only the usual parts are shown.
 _SIGNS_OF_A_TOOLCHAIN = ("pyvenv.cfg", "conda-meta", "pkg/tool", "jmods", "lib/modules", "boot", "init.d", "Cellar")
 _PARTS = ("bin", "lib", "lib64", "libexec", "include", "share")
-_INTERPRETER = re.compile(r"(python|node|ruby|perl|(ba|da|z)?sh)[\d.]*")
+INTERPRETER = re.compile(r"(python|node|ruby|perl|(ba|da|z)?sh)[\d.]*")
 
 
 class Toolchains:
@@ -53,7 +53,7 @@ class Toolchains:
         if arguments[:1] == ["-c"] and program.endswith("sh") and (words := " ".join(arguments[1:2]).split()):
             return self.for_command([program]) | self.for_command(word.strip("'\"") for word in words)
         script = next((word for word in arguments if not word.startswith("-")), "")
-        named = [program, *([script] if _INTERPRETER.fullmatch(Path(program).name) else [])]
+        named = [program, *([script] if INTERPRETER.fullmatch(Path(program).name) else [])]
         files = [Path(name) for name in named if name.startswith("/") and os.path.isfile(name)]
         return {path for file in files for path in (file, *self._install_of(file.parent), *self._needed_by(file))}
 
