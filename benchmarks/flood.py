@@ -1,82 +1,83 @@
-"""The engine's peak memory while an agent, a judge or a check prints 2 GB, beside that of a quiet run."""
+"""Peak memory while one task of two floods the engine, beside that of a quiet run."""
 
 import json
-import os
-import subprocess
-import sys
-import tempfile
-import time
-from dataclasses import dataclass
-from pathlib import Path
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
-SIZE = 2 * 10**9
-EDIT, VERDICT = "echo new > value.txt", """echo '{"verdict": "pass", "reasons": []}'"""
-LINES = f"yes 'a line of output' | head -c {SIZE}"
-FLOODS = {
-    "an agent's stdout": {"agent": f"{LINES}; {EDIT}"},
-    "an agent's stderr": {"agent": f"{LINES} >&2; {EDIT}"},
-    "one line that is not UTF-8": {"agent": f"head -c {SIZE} /dev/zero | tr '\\0' '\\377'; {EDIT}"},
-    "a judge": {"judge": f"{LINES}; {VERDICT}"},
-    "set-up": {"setup": LINES},
-    "verify": {"verify": f"grep -q old value.txt || {LINES}"},
-    "a file in the checkout": {"agent": f"head -c {SIZE} /dev/zero > value.txt"},
-}
-# getrusage would count the memory of the process that started it.
-_ENGINE = """
-import atexit, pathlib, runpy, sys
-atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text(), file=sys.stderr))
-runpy.run_module("loop_engine", run_name="__main__")
-"""
+from benchmarks.measuring import Table, Timed, met, scratch, timed
+from rig.fleet import GOOD_EDIT, Fleet, codes, outcomes
+
+MOST_MEGABYTES = 300
+_CHUNK = b"x" * 10**6
+_PASS = """echo '{"verdict": "pass", "reasons": []}'"""
+_DONE = f"""{GOOD_EDIT}; echo '{{"type": "result", "result": "Done."}}'"""
+_DOWNLOAD = """import os, urllib.request as web
+key = {"x-api-key": os.environ["ANTHROPIC_API_KEY"]}
+reply = web.urlopen(web.Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", headers=key))
+while reply.read(2**20): pass"""
 
 
-@dataclass(frozen=True)
-class Measured:
-    megabytes: float  # the engine's peak resident memory
-    seconds: float
-    ending: str  # the task's outcome, and its reasons' codes
-
-
-def measure(agent: str = EDIT, judge: str = VERDICT, setup: str = "true", verify: str = "true") -> Measured:
-    """One `loops run` of one task. Each argument is a shell command."""
-    repo = {"owner": "acme", "name": "shop", "path": "../shop", "setup": [setup], "verify": [verify]}
-    job = {"name": "polish", "schedule": "manual", "source": "backlog", "agent": "agent", "judge": "judge"}
-    agents = {"agent": {"command": ["sh", "-c", agent]}, "judge": {"command": ["sh", "-c", judge]}}
-    control = {
-        "schedule.json": {"version": 2, "loops": [job | {"merges": True, "limits": {"attempts": 1}}]},
-        "registry.json": {"version": 2, "repos": [repo]},
-        "loop-settings.json": {"version": 3, "agents": agents},
+def measure(size: int = 2 * 10**9) -> Table:
+    lines, events = (f"yes '{line}' | head -c {size}" for line in ("a line of output", '{"a":{}}'))
+    floods: dict[str, dict[str, str]] = {
+        "nothing: a quiet run": {},
+        "an agent's stdout": {"agent": lines},
+        "an agent's stderr": {"agent": f"{lines} >&2"},
+        "an agent, as one line that is not UTF-8": {"agent": f"head -c {size} /dev/zero | tr '\\0' '\\377'"},
+        "a CLI, as JSON events": {"cli": events},
+        "the same, stopping under the output limit": {"cli": f"{events} | head -c 200000000"},
+        "a model, through the gateway": {"cli": f"python3 -c {shlex.quote(_DOWNLOAD)} && {_DONE}"},
+        "a judge": {"judge": lines},
+        "set-up": {"setup": lines},
+        "verify": {"verify": f"grep -q old value.txt || {lines}"},
+        "a file in the checkout": {"agent": f"truncate -s {size} value.txt"},
     }
-    with tempfile.TemporaryDirectory(prefix="loops-flood-") as folder:
-        _make_repo(Path(folder, "shop"), {"value.txt": "old\n", "docs/IMPROVEMENTS.md": "- [ ] Renew the value\n"})
-        _make_repo(Path(folder, "control"), {name: json.dumps(value) for name, value in control.items()})
-        argv = [sys.executable, "-c", _ENGINE, "-C", f"{folder}/control", "run", "polish", "--json"]
-        started = time.monotonic()
-        done = subprocess.run(argv, env={"PATH": os.defpath, "HOME": folder}, capture_output=True, text=True)
-        seconds = time.monotonic() - started
-    [task] = json.loads(done.stdout)["tasks"]
-    kibibytes = int(done.stderr.rpartition("VmHWM:")[2].split()[0])
-    return Measured(kibibytes * 1024 / 1e6, seconds, " ".join([task["outcome"], *(r["code"] for r in task["reasons"])]))
+    table: Table = [(f"{size / 1e9:g} GB from", "That task", "The other", "Time", "Peak memory", "Target", "Met")]
+    with _model(size) as url:
+        for name, commands in floods.items():
+            done = _run(commands, url)
+            record = json.loads(done.stdout)
+            (_, flooded), (_, other) = outcomes(record)
+            ending = ", ".join([flooded, *(f"`{code}`" for code in codes(record)[-1:])])
+            memory = (f"{done.megabytes:.0f} MB", f"{MOST_MEGABYTES} MB", met(done.megabytes < MOST_MEGABYTES))
+            table.append((name, ending, other, str(done), *memory))
+    return table
 
 
-def flood_and_quiet() -> tuple[Measured, Measured]:
-    return measure(**FLOODS["an agent's stdout"]), measure()
+def _run(commands: Mapping[str, str], model: str) -> Timed:
+    def script(role: str, usual: str) -> str:
+        return f"if test -e floods; then {commands.get(role, usual)}; else {usual}; fi"
+
+    with scratch() as root:
+        fleet = Fleet(root)
+        fleet.add_repo("a", {"floods": ""}, setup=script("setup", "true"), verify=script("verify", "true"))
+        fleet.add_repo("b")
+        (fake := root / "fake/claude").parent.mkdir()
+        fake.write_text(f"#!/bin/sh\n{script('cli', _DONE)}")
+        fake.chmod(0o755)
+        fleet.settings["agents"]["judge"] = {"command": ["sh", "-c", script("judge", _PASS)]}
+        agent = "claude" if "cli" in commands else "polish"
+        fleet.add_job(script("agent", GOOD_EDIT), agent=agent, judge="judge", limits={"attempts": 1})
+        env = {
+            "PATH": f"{fake.parent}:{fleet.env['PATH']}",
+            "ANTHROPIC_BASE_URL": model,
+            "ANTHROPIC_API_KEY": "dummy-key",
+        }
+        return timed(fleet.argv("run", "polish", "--json"), fleet.env | env)
 
 
-def _make_repo(folder: Path, files: dict[str, str]) -> None:
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    git = ["git", "-C", str(folder), "-c", "user.name=Owner", "-c", "user.email=owner@localhost"]
-    for args in (["init", "-qb", "main"], ["add", "-A"], ["commit", "-qm", "Start"]):
-        subprocess.run([*git, *args], env={"PATH": os.environ["PATH"]}, check=True)
+@contextmanager
+def _model(size: int) -> Iterator[str]:
+    class Endless(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+            for _ in range(size // len(_CHUNK)):
+                self.wfile.write(_CHUNK)
 
-
-def main() -> None:
-    print("| 2 GB from | Peak memory | Time | The task |\n|---|--:|--:|---|")
-    for name, commands in {"nothing: a quiet run": {}, **FLOODS}.items():
-        found = measure(**commands)
-        print(f"| {name} | {found.megabytes:.0f} MB | {found.seconds:.1f} s | {found.ending} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    with HTTPServer(("127.0.0.1", 0), Endless) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
