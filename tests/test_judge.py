@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from loop_engine.attempt.answers import BadAnswerError, final_object
-from loop_engine.attempt.judge import read_verdict
+from loop_engine.attempt.verdict import read_verdict
 from loop_engine.model.config import Rubric
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Criterion, Frame

@@ -1,4 +1,4 @@
-"""From what a CLI printed and what its provider last replied, to one failure class and one basis for usage."""
+"""From what a CLI printed and what its provider last replied, to an answer or one failure class."""
 
 import re
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from datetime import datetime
 
 from loop_engine.agents.cli import UNAVAILABLE, Answer, Cli, Report
 from loop_engine.agents.resets import reset_time
+from loop_engine.agents.usage import usage_of
 from loop_engine.checks.bench import tail
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Usage
@@ -16,7 +17,6 @@ from loop_engine.sandbox.process import FLOODED
 
 TIMEOUT = Reason("timeout", "The agent was ended when its time was up.")
 TOO_MUCH_OUTPUT = Reason("output-too-large", f"The agent flooded its output. {FLOODED}")
-MOST_USD_A_CALL = 100_000  # a larger figure is a garbled one
 _LONGEST_ERROR, _MOST_DENIED = 4000, 20
 
 _ERROR_AS_TEXT = re.compile(r"\s*\[?API Error: ")
@@ -49,7 +49,7 @@ def conclude(
 ) -> Answer:
     """`served`: whether the provider accepted any request of this call, if that is known."""
     if finished.flooded:  # whatever it said of its usage is lost
-        return Answer("", _usage(agent, Report(), unserved=served is False), TOO_MUCH_OUTPUT, finished.seconds)
+        return Answer("", usage_of(agent, Report(), unserved=served is False), TOO_MUCH_OUTPUT, finished.seconds)
     report = cli.read(finished)
     if could_not_start(finished) and report == Report():
         return Answer("", Usage(), Reason("agent-missing", f"{cli.title} did not start. {_complaint(finished)}"))
@@ -62,7 +62,7 @@ def conclude(
     unserved = failure is not None and (failure.code in UNAVAILABLE if served is None else not served)
     return Answer(
         "" if failure else report.text or "",
-        _usage(agent, report, unserved),
+        usage_of(agent, report, unserved),
         failure,
         finished.seconds,
         reset_time(refusal.headers if refusal else {}, said, now) if out_of_quota else None,
@@ -134,24 +134,3 @@ def _status_in(said: str) -> int | None:
 
 def _complaint(finished: Finished) -> str:
     return tail(finished.stderr or finished.stdout, 800)
-
-
-def _usage(agent: Agent, report: Report, unserved: bool) -> Usage:
-    tokens, usd = report.tokens, None if agent.endpoint else report.usd
-    total = tokens.input + tokens.output if tokens else 0
-    if not total and unserved:
-        return Usage(1, 0, 0.0)
-    if agent.subscription:
-        usd = 0.0
-    elif prices := agent.prices:
-        usd = None
-        if tokens and total:
-            cached = min(tokens.cached, tokens.input)
-            dollars = (tokens.input - cached) * prices.input + tokens.output * prices.output
-            usd = round((dollars + cached * (prices.input if prices.cached is None else prices.cached)) / 1e6, 6)
-        elif not (prices.input or prices.output):
-            usd = 0.0
-    elif not total:
-        usd = None
-    # No model answers for nothing, so a count of zero is one that the provider left out.
-    return Usage(1, total or None, usd if (usd or 0) <= MOST_USD_A_CALL else None)

@@ -33,8 +33,8 @@ def why_it_cannot_start(site: Site, judge: Agent) -> Reason | None:
 
 
 def _shell_and_words(command: tuple[str, ...]) -> tuple[str, list[str]]:
-    """Of a shell's command line, only a plain start says what will be run."""
+    """Of a shell's command line, only a plain start with no fallback says what must be there."""
     if _SHELL.fullmatch(PurePosixPath(command[0]).name) and command[1:2] == ("-c",):
         found = _PLAIN_START.match(" ".join(command[2:3]))
-        return command[0], found[1].split() if found else []
+        return command[0], found[1].split() if found and "||" not in found.string else []
     return "/bin/sh", list(command)

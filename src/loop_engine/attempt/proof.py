@@ -63,7 +63,7 @@ class Mixtures:
             checkout = self._checkout(tree)
             bench.run(recipe, checkout, verify=False)
             for fix in fixes:
-                if (bench.shell("proof", fix.test.replace("\0", ""), recipe, checkout).exit_code == 0) != must_pass:
+                if (bench.shell("proof", fix.test, recipe, checkout).exit_code == 0) != must_pass:
                     return Reason("fix-not-proved", f'The test of "{clipped(fix.title, 200)}" {wrong}.')
         return None
 

@@ -144,6 +144,7 @@ class Assignment:
     proofs: tuple[str, ...] = ()  # those that the job requires
     rubric: Rubric | None = None
     lessons: str = ""
+    rejected: Mapping[str, str] = field(default_factory=dict)  # why a judge refused each patch, before a deferral
     cut_short: bool = False  # the fleet had less left than the task's full share
     calls_until: datetime | None = None  # when the window closes
     secret: bool = False  # nothing from the target may reach a public log

@@ -54,6 +54,8 @@ def run_process(
             )
         except OSError as error:
             return Finished(127, "", f"{argv[0]}: {error.strerror}", 0)
+        except ValueError as error:  # a command that an agent wrote may hold a NUL
+            return Finished(127, "", f"{argv[0]}: {error}", 0)
     with process, selectors.DefaultSelector() as selector:
         output = _Output(process, selector)
         try:
