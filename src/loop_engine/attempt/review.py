@@ -50,7 +50,7 @@ def collect(site: Site, checkout: Checkout, secrets: tuple[str, ...]) -> Review:
         *unpushable(diff, secrets),
         *in_submodules,
         *filtered_files(git, start.tree, tree, diff),
-        *refusals(task, site.assignment.allow_paths, changes),
+        *refusals(task, site.assignment.allow_paths, diff),
     ]:
         failure = replace(refused[0], text=" ".join(reason.text for reason in refused[:10]))
         return Review(failure, tree, patch, start_over=bool(changes or in_submodules))

@@ -57,7 +57,7 @@ class Bench:
             if hosts is not None:
                 hosts.update(done.hosts)
             output = "" if done.exit_code == 0 else "\n".join(filter(None, map(tail, (done.stdout, done.stderr))))
-            runs.append(CommandRun(phase, command, done.exit_code, done.seconds, output))
+            runs.append(CommandRun(phase, command, done.exit_code, done.seconds, output, done.flooded))
             if done.exit_code != 0:
                 break
         return tuple(runs)

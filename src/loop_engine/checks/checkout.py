@@ -19,13 +19,14 @@ from loop_engine.model.reason import Reason
 from loop_engine.sandbox import Room
 
 MAX_PATCH_BYTES = 20 * 2**20
+MOST_CHANGED_FILES = 10_000
 # An agent that runs the tests makes these in places where the baseline did not.
 _LITTER = frozenset({"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".venv", "node_modules"})
 
 
 class PatchTooLargeError(LoopError):
     def __init__(self) -> None:
-        super().__init__(f"The change is larger than {MAX_PATCH_BYTES // 2**20} MB.")
+        super().__init__(f"The change is larger than {MAX_PATCH_BYTES // 2**20} MB or {MOST_CHANGED_FILES:,} files.")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Checkout:
         self.room = Room(folder)
         self._source = git
         self._index = folder / "index"
-        self._produced: tuple[str, ...] = ()
+        self._produced: frozenset[str] = frozenset()
         self._rewritten: dict[str, Entry | None] = {}
         self._submodules_before: dict[str, _Submodule] = {}
         refspecs = [TAGS]  # builds read their version from tags
@@ -66,7 +67,7 @@ class Checkout:
     def set_products_aside(self) -> None:
         """Whatever set-up and verify have made so far stays out of every patch."""
         made = self._git.names("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
-        self._produced = tuple(made)
+        self._produced = frozenset(made)
         self._submodules_before = self._submodules()
         with suppress(PatchTooLargeError):
             self._rewritten = self.changes()
@@ -77,7 +78,7 @@ class Checkout:
     def changes(self) -> dict[str, Entry | None]:
         modified = (path for path in self._git.names("ls-files", "-z", "--modified") if not self._is_submodule(path))
         paths = [*modified, *self._new_files()]
-        if sum(_size(self.room.checkout / path) for path in paths) > MAX_PATCH_BYTES:
+        if len(paths) > MOST_CHANGED_FILES or sum(_size(self.room.checkout / path) for path in paths) > MAX_PATCH_BYTES:
             raise PatchTooLargeError
         if not paths:
             return {}

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 import time
 from dataclasses import replace
 from datetime import datetime
@@ -33,6 +32,7 @@ from loop_engine.model.result import first_failure
 from loop_engine.model.state import Change
 from loop_engine.model.task import fingerprint
 from loop_engine.sandbox import Sandbox
+from loop_engine.sandbox.scratch import scratch_folder
 
 CI_SECONDS = 3600
 CHECK_NAME = "verify"
@@ -121,8 +121,8 @@ class LocalForge:
             return Checks()
         if self._sandbox is None:
             return Checks((Check(CHECK_NAME, head, "pending"),))
-        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            bench = Bench(git, self._sandbox, Path(folder), time.monotonic() + CI_SECONDS, f"{repo.full_name}: CI")
+        with scratch_folder("ci-", self._scratch) as folder:
+            bench = Bench(git, self._sandbox, folder, time.monotonic() + CI_SECONDS, f"{repo.full_name}: CI")
             failure = first_failure(bench.check(recipe, base, head))
         with file.edit() as notes:
             notes.title = notes.title or git.subject(head)

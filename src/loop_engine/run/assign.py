@@ -15,6 +15,7 @@ from loop_engine.model.task import Agent, Assignment, Task
 from loop_engine.run.claim import Run
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.instructions import instructions_for
+from loop_engine.run.rejections import rejected_before
 from loop_engine.run.session import Session
 from loop_engine.run.specialists import NoSuchSkillError, choose, noting, skills_in, uses_in
 from loop_engine.store.records import latest_records
@@ -50,6 +51,7 @@ def assign(run: Run, tasks: Sequence[Task]) -> tuple[Assignment, ...]:
             proofs=job.proofs,
             rubric=task.rubric or job.rubric,
             lessons=lessons_for(task, records),
+            rejected=rejected_before(task, records),
             secret=run.session.keeps_secret(task.repo),
         )
 

@@ -56,7 +56,7 @@ def objections(
     reasons += filtered_files(git, before, applied.tree, whole)
     if result.patch or not task.writes or task.lands == "new-repo":
         reasons += [
-            *refusals(task, policy.allow_for(task), diff.paths),
+            *refusals(task, policy.allow_for(task), diff),
             *applied.start.unresolved(git, applied.tree),
             *source.check(task, diff),
             *result.proofs.unmet(job.proofs),

@@ -116,7 +116,7 @@ def _end_all(group: int, mark: str) -> None:
     """Without a sandbox a child can leave the process group. It still carries the mark that we gave it."""
     with suppress(OSError):
         os.killpg(group, signal.SIGKILL)
-    for environment in Path("/proc").glob("[0-9]*/environ"):
+    for process in Path("/proc").glob("[0-9]*"):  # a deeper pattern fails on a process that has just ended
         with suppress(OSError):
-            if f"{_MARK}={mark}".encode() in environment.read_bytes():
-                os.kill(int(environment.parent.name), signal.SIGKILL)
+            if f"{_MARK}={mark}".encode() in (process / "environ").read_bytes():
+                os.kill(int(process.name), signal.SIGKILL)
