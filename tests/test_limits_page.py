@@ -15,6 +15,7 @@ from loop_engine.gate.allowance import MOST_TASKS
 from loop_engine.model import checklist
 from loop_engine.run.handoff import MAX_RESULT_BYTES
 from loop_engine.sandbox.process import KEPT_OUTPUT_BYTES, MOST_OUTPUT_BYTES
+from loop_engine.sources.goal import LONGEST_GOAL
 from loop_engine.store import document
 
 
@@ -46,6 +47,7 @@ def test_every_row_has_the_codes_figures():
         "a job's `limits.tasks`": [bound("schedule", "tasks", "maximum")],
         "a job's `limits.attempts`": [bound("schedule", "attempts", "maximum")],
         "a backlog": [checklist.MAX_BYTES, checklist.MAX_ITEMS],
+        "a mission's goal": [LONGEST_GOAL],
         "tasks, where `limits.tasks` is not set": [MOST_TASKS],
         "what one agent or command prints": [MOST_OUTPUT_BYTES],
         "what is read of each output stream": [KEPT_OUTPUT_BYTES],

@@ -33,6 +33,11 @@ from loop_engine.sandbox.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 
+FETCH_PAUSES = (1, 3)  # seconds between tries
+_PASSING_TROUBLE = re.compile(
+    r"(returned error:|HTTP) (5\d\d|429)|Could not resolve|Failed to connect|Empty reply|Recv failure|RPC failed"
+    r"|early EOF|timed out"
+)
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -59,7 +64,9 @@ def work(
             worked = Steps(site, crew, secrets).take()
             started += crew.seconds_waited
         except (GitError, OSError) as error:
-            worked = Worked(Result(assignment.task.id, "blocked", Reason("checkout-failed", str(error))))
+            # An outage says nothing about the repo, and a task that is lost is owed again.
+            reason = Reason("checkout-failed", str(error))
+            worked = Worked(Result(assignment.task.id, "lost" if _may_pass(error) else "blocked", reason))
     timed = replace(worked.result, seconds=round(time.monotonic() - started, 1))
     result = msgspec.convert(_cleaned(msgspec.to_builtins(timed), secrets), Result)
     handoff.write_result(result, worked.patch)
@@ -86,11 +93,26 @@ def _known_out(
 def _clone(handoff: Handoff, assignment: Assignment, folder: Path) -> Git:
     git, task = Git.scratch(folder / "target.git"), assignment.task
     if task.base and assignment.origin:
-        git.fetch(assignment.origin, task.base, *filter(None, [task.merge_in, task.rules_from]), TAGS)
+        _fetch_patiently(git, assignment.origin, task.base, *filter(None, [task.merge_in, task.rules_from]), TAGS)
     elif task.base:
         (folder / "target.bundle").write_bytes(handoff.read_bundle(task.id))
         git.fetch(str(folder / "target.bundle"), "+refs/*:refs/*")
     return git
+
+
+def _fetch_patiently(git: Git, origin: str, *refspecs: str) -> None:
+    for pause in FETCH_PAUSES:
+        try:
+            return git.fetch(origin, *refspecs)
+        except GitError as error:
+            if not _may_pass(error):
+                raise
+            time.sleep(pause)
+    return git.fetch(origin, *refspecs)
+
+
+def _may_pass(error: Exception) -> bool:
+    return _PASSING_TROUBLE.search(str(error)) is not None
 
 
 def _cleaned(value: Any, secrets: tuple[str, ...]) -> Any:
