@@ -29,7 +29,17 @@ NAMES = [
     *(NOT_UTF8, "caf\u00e9", "cafe\u0301", "Twin", "twin", "end ", "$(touch x)", "HEAD", "@{u}"),
 ]
 ODD_FILES = {f"{folder}{name}.md": "old\n" for name in NAMES for folder in ("", f"{NOT_UTF8} -/")} | {"HEAD": ""}
-ODD_BRANCHES = ["-x", "HEAD", NOT_UTF8, "a'b\"c$(x)", "no\u00a0break", "Main", "long/" * 60 + "name", "refs/heads/main"]
+ODD_BRANCHES = [
+    "-x",
+    "HEAD",
+    NOT_UTF8,
+    "a'b\"c$(x)",
+    "no\u00a0break",
+    "Main",
+    "loop",
+    "long/" * 60 + "name",
+    "refs/heads/main",
+]
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'1' * 64}\nsize 4\n"
 LFS = {
     ".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\nmy[[:space:]]art/** filter=lfs\n",
@@ -314,6 +324,17 @@ def test_a_repo_that_goes_between_plan_and_publish_costs_only_its_task(fleet, ad
         entry["is_archived"] = entry["name"] in ("anew", "archived", "deleted", "rewritten")
     fleet.save()
     assert (fleet.run()["errors"], causes(fleet)) == ([], [])
+
+
+@ON_DISK
+def test_an_approval_does_not_bring_purged_history_back(fleet, add):
+    shop = add("shop", edit="mkdir .github; echo x > .github/a")
+    add_job(fleet)
+    fleet.run()
+    start_history_again(fleet, shop)
+    [approval] = fleet.state["approvals"].values()
+    assert "taken off the default branch" in fleet.loops("approve", approval["patch"], expect=1).stderr
+    assert (shop.branches, fleet.state.get("approvals", {}), causes(fleet)) == ([], {}, [])
 
 
 def test_upkeep_mends_a_conflict_and_red_ci_whose_names_and_logs_are_not_utf8(fleet, add):

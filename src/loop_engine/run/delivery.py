@@ -1,6 +1,7 @@
 """From a tree to a branch: the commit that the engine makes for a task, and the effects that deliver it."""
 
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Literal
 
 from loop_engine.checks.diff import read_diff
@@ -64,6 +65,7 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
         if existing.inherited:  # the state may not hold its branch's name
             existing = replace(existing, branch=run.session.forge(repo).pull(repo, existing).branch)
         return effects.advancing(repo, existing, commit, task.id, evidence, approved=approved)
+    branch = branch_name(templates.branch, task, run.job.name, claim, secret=run.session.keeps_secret(repo))
     change = Change(
         task=task.id,
         source=task.source,
@@ -71,7 +73,7 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
         repo=repo.key,
         job=run.job.name,
         run=claim.run,
-        branch=branch_name(templates.branch, task, run.job.name, claim, secret=run.session.keeps_secret(repo)),
+        branch=_possible_in(git, branch),
         head=commit,
         evidence=evidence,
         since=claim.started,
@@ -85,6 +87,12 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
     )
     body = pull_body(change, claim, (task, result))
     return [effects.Track(change), effects.Push(repo, change.branch, commit), effects.Open(repo, change, title, body)]
+
+
+def _possible_in(git: Git, branch: str) -> str:
+    """git cannot have a branch `loop` beside `loop/a`."""
+    is_blocked = any(git.commit_at(f"refs/heads/{folder}") for folder in PurePosixPath(branch).parents[:-1])
+    return branch.replace("/", "-") if is_blocked else branch
 
 
 def delivering_without_agent(run: Run, task: Task) -> list[Effect]:
