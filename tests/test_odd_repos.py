@@ -132,7 +132,9 @@ def test_odd_names_links_attributes_and_messages_just_work(fleet, add):
         names.git("update-ref", f"refs/heads/{branch}", "HEAD")
     names.git("update-ref", "refs/tags/release/1.x", "refs/heads/release/1.x^{tree}")
     links = [("120000", to, path) for path, to in {"out": "../..", "loop": "loop", "dangling": "none"}.items()]
-    linked = add("links", entries=[*links, ("160000", "1" * 40, "vendor/lib")], branch="-odd'$(x)")
+    linked = add(
+        "links", {".gitmodules": "[broken"}, entries=[*links, ("160000", "1" * 40, "vendor/lib")], branch="-odd'$(x)"
+    )
     attributes = """* text=auto
 *.bat eol=crlf
 *.id ident

@@ -5,6 +5,7 @@ The checkout has a .git for the agent's sake. The engine never uses it: it works
 
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -54,10 +55,12 @@ class Checkout:
             self.room.checkout,
             {"GIT_DIR": str(git.path), "GIT_WORK_TREE": str(self.room.checkout), "GIT_INDEX_FILE": str(self._index)},
         )
-        self._git.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
         own = Git(self.room.checkout)
         own.run("init", "--quiet", "--template=", "--initial-branch=work")
-        own.fetch(str(git.path), commit, *refspecs)
+        with ThreadPoolExecutor() as beside:  # the files and the history take about as long as each other
+            history = beside.submit(own.fetch, str(git.path), commit, *refspecs)
+            self._git.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+            history.result()
         own.run("update-ref", "HEAD", commit)
         shutil.copyfile(self._index, self.room.checkout / ".git/index")
         # Or the agent's own `git checkout` would write files in a form that the engine takes for an edit.

@@ -49,8 +49,6 @@ def read_diff(git: Git, old: str, new: str) -> Diff:
         was, now = before.entries.get(path), after.entries.get(path)
         if was != now:
             changes.append(FileChange(path, was.mode if was else None, now.mode if now else None))
-    for side in (before, after):
-        side.load(change.path for change in changes)
     return Diff(tuple(changes), before, after)
 
 

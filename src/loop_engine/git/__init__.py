@@ -167,7 +167,8 @@ class Git:
     def fetch(self, source: str, *refspecs: str) -> None:
         if os.path.isdir(source) and not self.text("for-each-ref", "--count=1"):
             self._copy_history(Git(Path(source)), refspecs)
-        self.run("fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", "--", source, *refspecs)
+        options = ("--quiet", "--no-tags", "--prune", "--update-shallow", "--no-recurse-submodules")
+        self.run("fetch", *options, "--", source, *refspecs)
 
     def _copy_history(self, source: "Git", refspecs: Sequence[str]) -> None:
         """What a first fetch would bring, without hashing it all again. The fetch brings whatever this fails to."""
