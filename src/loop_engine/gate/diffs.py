@@ -10,7 +10,7 @@ from itertools import filterfalse
 from pathlib import PurePosixPath
 
 from loop_engine.gate.facts import Facts
-from loop_engine.model.diff import Diff
+from loop_engine.model.diff import SUBMODULE_MODE, SYMLINK_MODE, Diff
 from loop_engine.model.paths import inside, outside
 from loop_engine.model.reason import Reason
 from loop_engine.model.skill import OWN_FOLDER, BadSkillError, parse_skill, plain_text
@@ -22,7 +22,7 @@ ALWAYS_PROTECTED = (
     *(".agents/", ".claude/", ".codex/", ".cursor/", ".gemini/", ".opencode/", ".qwen/", ".mcp.json", "opencode.json"),
 )
 _LOCK_FILE = re.compile(r"(.*/)?([^/]*\.lock|[^/]*-lock\.(json|yaml)|npm-shrinkwrap\.json|go\.sum)")
-_SPECIAL_MODES = {"120000": "symlink", "160000": "submodule"}
+_SPECIAL_MODES = {SYMLINK_MODE: "symlink", SUBMODULE_MODE: "submodule"}
 
 
 def _excused(facts: Facts, path: str | None) -> bool:

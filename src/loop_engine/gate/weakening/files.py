@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from loop_engine.model.diff import FILE_MODES
+
 from .languages import RUST, Language, language_of
 from .marks import TESTS, cfg_conditions, marked
 from .paths import Role, role_of
@@ -19,7 +21,7 @@ class UnreadableError(Exception):
 
 def is_regular(mode: str | None) -> bool:
     """A link's content is a path, and a submodule has none."""
-    return mode in ("100644", "100755")
+    return mode in FILE_MODES
 
 
 def holds_tests(path: str, files: Mapping[str, bytes]) -> bool:

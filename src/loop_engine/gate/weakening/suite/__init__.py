@@ -39,9 +39,11 @@ def support_files(
     tests: Sequence[tuple[str, bytes]], changed: set[str], files: Mapping[str, bytes]
 ) -> dict[str, bytes]:
     """The unchanged test code that defines something which the changed tests use."""
-    text = "\n".join(decode(content) for _, content in tests)
-    mentioned = {*re.findall(r"\w+", text), "conftest", "spec_helper", "test_helper"}
-    wanted = mentioned - defined_in(text)
+    mentioned, wanted = {"conftest", "spec_helper", "test_helper"}, set[str]()
+    for code in (decode(content) for _, content in tests):
+        used = set(re.findall(r"\w+", code))
+        mentioned |= used
+        wanted |= used - defined_in(code)  # another file's definition may be a namesake
     packages = {_package(path) for path, _ in tests}
     candidates = [
         path
