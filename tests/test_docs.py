@@ -31,6 +31,7 @@ NOT_RUN = {
     "scripts/break": "it is a longer run of this suite's faults and properties",
     "scripts/benchmark": "it takes minutes, and needs a quiet machine",
     ".venv/bin/python benchmarks/": "it takes minutes, and needs a quiet machine",
+    ".venv/bin/pytest tests/weakening": "it is a longer run of tests in this suite",
     "scripts/conformance": "it takes minutes; test_conformance.py runs the same scenarios",
     "PYTHONPATH=tests .venv/bin/python -c 'from rig.discovery": "it starts a real CLI, as test_skills_install.py does",
     "loops tick --forever": "it never ends; test_daemon.py runs it",

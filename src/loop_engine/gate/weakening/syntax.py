@@ -147,6 +147,8 @@ def quoted(reader: Reader, node: Node) -> Term:
             piece = text_of(child)
             if "\\" in piece and not raw:
                 piece = _ESCAPE.sub(_unescaped, piece)
+            if any(each.type == "escape_interpolation" for each in child.children):  # in an f-string
+                piece = piece.replace("{{", "{").replace("}}", "}")
             pieces.append(string(piece))
     if all(piece.kind == "str" for piece in pieces):
         return string("".join(piece.text for piece in pieces))
