@@ -19,6 +19,7 @@ from loop_engine.model.state import Change, Claim, Evidence, Skipped, State
 from loop_engine.model.wishes import Wishes
 from loop_engine.run.bookkeeping import apply
 from loop_engine.sources.files import SOURCE
+from loop_engine.sources.files.tasks import LARGEST_COUNTED
 from loop_engine.sources.source import Ending, Scene, Target
 from rig.fleet import codes, outcomes
 
@@ -251,6 +252,13 @@ def test_words_are_counted_in_any_script_and_encoding(desk):
     utf16 = desk.git.blob("one two three".encode("utf-16"))
     desk.commit({"a.md": "# It's - one\r\ntwo", "b.md": "a b c d", "c.md": "这是一篇", "d.md": utf16, "e.md": ""})
     assert desk.due() == ["a.md", "d.md", "e.md"]
+
+
+def test_a_huge_file_or_one_in_git_lfs_does_not_pass_for_a_short_one(desk):
+    desk.set(max_words=300)
+    pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 90000\n"
+    desk.commit({"a.md": pointer, "b.md": "-" * (LARGEST_COUNTED + 1), "c.md": desk.git.blob("déjà".encode("cp1252"))})
+    assert desk.due() == ["c.md"]
 
 
 def test_thousands_of_files_cost_one_git_call(desk, monkeypatch):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from loop_engine.model import checklist
 from loop_engine.model.markdown import fenced
 from loop_engine.model.result import Criterion, Frame
+from loop_engine.model.text import decoded
 
 GOAL, SPEC, ROADMAP, HANDOFF = "goal.md", "spec.md", "roadmap.md", "handoff.md"
 MOST_ITEMS = 30
@@ -13,8 +14,9 @@ PROSE = "Its items are judged as prose."
 NEXT_LOOK = "next-look"  # the key of the job's mark that says when to run again, if nothing happens before
 
 _DONE_WHEN = "## Done when"
-_REQUIREMENT = re.compile(r"(?m)^[\s>#*_|\d.-]*(R\d+)\b")
-_COMMAND = re.compile(r"(?im)^[\s*-]*check:\**\s*(`+) ?(.+?) ?\1\.?\s*$")
+_BULLET = r"(?:[^\S\n]|[*-])*"
+_REQUIREMENT = re.compile(r"(?m)^(?:[^\S\n]|[>#*_|\d.-])*(R\d+)\b")
+_COMMAND = re.compile(rf"(?im)^{_BULLET}check:\**\s*(`+) ?(.+?) ?\1\.?\s*$")
 
 
 def only_papers(folder: str, name: str) -> tuple[str, ...]:
@@ -28,7 +30,7 @@ def but_papers(folder: str, paths: tuple[str, ...] | None) -> tuple[str, ...]:
 
 
 def _field(name: str, detail: str) -> str:
-    return " ".join(re.findall(rf"(?im)^[\s*-]*{name}:\**(.*)$", detail)).strip()
+    return " ".join(re.findall(rf"(?im)^{_BULLET}{name}:\**(.*)$", detail)).strip()
 
 
 def commands_in(detail: str) -> tuple[str, ...]:
@@ -69,7 +71,7 @@ def frame_in(goal: str) -> Frame:
 def faults(files: Mapping[str, bytes], folder: str) -> Iterator[str]:
     """In a new spec and roadmap."""
     roadmap = f"{folder}/{ROADMAP}"
-    required = dict.fromkeys(_REQUIREMENT.findall(files.get(f"{folder}/{SPEC}", b"").decode(errors="replace")))
+    required = dict.fromkeys(_REQUIREMENT.findall(decoded(files.get(f"{folder}/{SPEC}"))))
     items = checklist.parse(files.get(roadmap, b""))
     if not required:
         yield f"{folder}/{SPEC} must list the requirements, each on a line that starts with its id: R1, R2 and so on."

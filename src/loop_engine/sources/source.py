@@ -42,7 +42,7 @@ class Target:
     def read(self, path: str) -> bytes | None:
         return self.forge.read(self.repo, self.facts.head, path)
 
-    def files(self) -> Mapping[str, bytes]:
+    def files(self) -> TreeFiles:
         """This takes a clone."""
         return TreeFiles(self.forge.mirror(self.repo), self.facts.head)
 

@@ -13,11 +13,11 @@ from loop_engine.model.config import Job
 from loop_engine.model.scope import candidates
 from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.state import Need
+from loop_engine.model.text import decoded
 from loop_engine.sources.dataset import diagnosis, memory, report
 from loop_engine.sources.dataset.memory import Memory, Trace
 from loop_engine.sources.dataset.options import Options, declared
 from loop_engine.sources.dataset.settings import SETTINGS
-from loop_engine.sources.dataset.sheet import decoded
 from loop_engine.sources.dataset.survey import FILE, WORKFLOW, survey
 from loop_engine.sources.source import Proposal, Scene, Source, Target
 
@@ -85,7 +85,7 @@ def _watch(scene: Scene, target: Target, options: Options, proposal: Proposal) -
     run = done.failed_run
     cause = [f"The data is stale or missing, and [the run of {run.started:%Y-%m-%d}]({run.url}) failed."] if run else []
     section = report.section(day, [*cause, *(f"{note}." for note in notes)], outcomes, figures_only)
-    text = report.with_section(decoded(scene.files.read(path) or b""), section, job.name, replacing=is_again)
+    text = report.with_section(decoded(scene.files.read(path)), section, job.name, replacing=is_again)
     quoted = None if figures_only else repo.key
     findings = effects.WriteReport(path, text, quoted)
     remembered = memory.written(Memory(day, done.data, checks), key if figures_only else None)

@@ -37,6 +37,7 @@ SMALLEST_GROUP = 5
 MOST_KEYS = 100_000
 MOST_CELLS = 12
 _CLEAR_DATES = ("%d.%m.%Y", "%d.%m.%Y %H:%M", "%d.%m.%Y %H:%M:%S", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+_NO_NUMBER = "no plain number, like 1234.5"
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -70,7 +71,10 @@ class Given:
 def run_check(entry: Mapping[str, Any], given: Given) -> Reading:
     shape, run = KINDS[entry["kind"]]
     try:
-        return run(declared(entry, shape), given)
+        reading = run(declared(entry, shape), given)
+        if odd := given.db.taken_for_numbers(entry.get("sql") or entry.get("where") or ""):
+            reading.add("misread", f"Its SQL calculates with what is {_NO_NUMBER}: {_examples(odd)}.")
+        return reading
     except DataError as error:
         return unmade(error)
 
@@ -225,13 +229,18 @@ def _numbers(check: Outliers | Moves, given: Given, reading: Reading) -> dict[Ro
             odd.append(cell)
         else:
             groups[tuple(rest[: len(group)])].append((tuple(rest[len(group) :]), value))
-    _note_odd(reading, odd, "no plain number, like 1234.5")
+    _note_odd(reading, odd, _NO_NUMBER)
     return groups
 
 
 def _note_odd(reading: Reading, cells: list[Any], fault: str) -> None:
     if cells:
-        reading.add("odd", f"Left out as {fault}: {', '.join(map(shown, cells[:3]))} ({len(cells):,} in all).")
+        reading.add("odd", f"Left out as {fault}: {_examples(cells)}.")
+
+
+def _examples(cells: list[Any]) -> str:
+    has_comma = re.fullmatch(r"[-+]?[\d.\s]+,(\d{1,2}|\d{4,})", str(cells[0]))
+    return f"{', '.join(map(shown, cells[:3]))} ({len(cells):,} in all)" + '. Set "decimal_comma"' * bool(has_comma)
 
 
 def _is_blank(cell: object) -> bool:

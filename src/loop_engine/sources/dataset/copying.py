@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 from loop_engine.sources.dataset import sheet
@@ -100,26 +101,35 @@ def _collation(db: sqlite3.Connection, table: str, column: str) -> str:
 
 def copy_sheet(db: sqlite3.Connection, file: Path, table: str, privacy: Privacy, decimal_comma: bool) -> list[int]:
     """Returns the lines that were left out, because their cells may have slipped into other columns."""
-    if file.stat().st_size > sheet.MOST_BYTES:
-        raise DataError("too-large", f"A CSV file may have {sheet.MOST_BYTES:,} bytes. Publish it as SQLite.")
-    read = sheet.read_sheet(file.read_bytes())
+    ragged, codes = list[int](), set[str]()
+    with sheet.reading(file) as (header, rows):
+        places = _open_columns(header, table, privacy)
+        width = max(place for place, title in enumerate(header, 1) if title)
+        # A column's type is known only after its last row.
+        db.execute(f"create temp table untyped ({', '.join(map(quoted, places))})")
+        insert = f"insert into temp.untyped values ({', '.join('?' * len(places))})"
+        db.execute("begin")
+        for line, cells in rows:
+            if any(cells[len(header) :]) or (privacy.hidden and not width <= len(cells) <= len(header)):
+                ragged.append(line)
+                continue
+            taken = [cells[place] if place < len(cells) else "" for place in places.values()]
+            taken = list(map(sheet.with_decimal_point, taken)) if decimal_comma else taken
+            codes.update(compress(places, map(_CODE.fullmatch, taken)))
+            db.execute(insert, [cell or None for cell in taken])
+    shapes = (f"{quoted(name)} {'text' if name in codes else 'numeric'}" for name in places)
+    db.execute(f"create table main.{quoted(table)} ({', '.join(shapes)})")
+    db.execute(f"insert into main.{quoted(table)} select * from temp.untyped")
+    db.execute("drop table temp.untyped")
+    db.execute("commit")
+    return ragged
+
+
+def _open_columns(header: Sequence[str], table: str, privacy: Privacy) -> dict[str, int]:
+    """Each one's name, made unique, and its place."""
     places: dict[str, int] = {}
-    for place, title in enumerate(read.header):
+    for place, title in enumerate(header):
         if not privacy.hides(table, title):
             is_taken = folded(title) in map(folded, places)
             places[f"{title or 'column'}_{place + 1}" if is_taken or not title else title] = place
-    width = max(place for place, title in enumerate(read.header, 1) if title)
-    rows, ragged = [], []
-    for line, cells in read.rows:
-        if any(cells[len(read.header) :]) or (privacy.hidden and not width <= len(cells) <= len(read.header)):
-            ragged.append(line)
-        else:
-            taken = (cells[place] if place < len(cells) else "" for place in places.values())
-            rows.append([(sheet.with_decimal_point(cell) if decimal_comma else cell) or None for cell in taken])
-    kinds = ("text" if any(_CODE.fullmatch(row[n] or "") for row in rows) else "numeric" for n in range(len(places)))
-    shapes = (f"{quoted(name)} {kind}" for name, kind in zip(places, kinds, strict=True))
-    db.execute(f"create table {quoted(table)} ({', '.join(shapes)})")
-    db.execute("begin")
-    db.executemany(f"insert into {quoted(table)} values ({', '.join('?' * len(places))})", rows)
-    db.execute("commit")
-    return ragged
+    return places

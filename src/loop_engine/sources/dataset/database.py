@@ -22,6 +22,15 @@ MOST_BYTES = 200 * 2**20
 LONGEST_CELL = 16 * 2**20
 MOST_PAGES = 2**19  # 2 GB
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE, sqlite3.SQLITE_FUNCTION)
+_ENCODINGS = {2: "UTF-16le", 3: "UTF-16be"}
+_TABLES = "select name from sqlite_master where type in ('table', 'view')"
+# A name that is added up, calculated with or compared with a number.
+_NAME = r"""(?:\w+\.)?(\w+|"[^"]+"|`[^`]+`|\[[^\]]+\])"""
+_AS_NUMBER = re.compile(
+    rf"(?i)\b(?:sum|avg|total|abs|round)\(\s*{_NAME}\s*[,)]"
+    rf"|(?<!\w){_NAME}\s*(?:[-+*/]|(?:[<>]=?|(?:not\s+)?\bbetween\b)\s*[-+]?[\d.])"
+    rf"|(?:[-+*/]|\d\s*[<>]=?)\s*{_NAME}"
+)
 _BARRED_FUNCTIONS = ("load_extension", "fts3_tokenizer")
 
 
@@ -30,6 +39,7 @@ class Database:
         self._parameters = {"now": iso(now)}
         self._db, self._privacy = db, Privacy(options.private)
         self.ragged: list[int] = []
+        self._sheet: str | None = None  # the table of a CSV file
         self._read: set[str] = set()
         db.text_factory = lambda raw: raw.decode(errors="replace")
         db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_CELL)
@@ -53,12 +63,14 @@ class Database:
 
     def _copy(self, file: Path, options: Options) -> None:
         with file.open("rb") as content:
-            is_sqlite = content.read(16) == b"SQLite format 3\0"
-        if is_sqlite:
+            header = content.read(60)
+        if header.startswith(b"SQLite format 3\0"):
+            # Only a database of the same encoding can be attached.
+            self._db.execute(f"pragma encoding = '{_ENCODINGS.get(header[-1], 'UTF-8')}'")
             copy_database(self._db, file, self._privacy)
         else:
-            table = PurePosixPath(options.asset or options.path or "").stem
-            self.ragged = copy_sheet(self._db, file, table, self._privacy, options.decimal_comma)
+            self._sheet = PurePosixPath(options.asset or options.path or "").stem
+            self.ragged = copy_sheet(self._db, file, self._sheet, self._privacy, options.decimal_comma)
 
     def _columns_of(self, table: str) -> list[str]:
         with suppress(sqlite3.Error):  # a view of what is not there
@@ -113,6 +125,19 @@ class Database:
                 return name
         raise self._explained(f"no such table: {check.table}")
 
+    def taken_for_numbers(self, sql: str) -> list[str]:
+        """A CSV file's cells that this SQL would misread: to SQLite, 1,5 adds 1 to a sum and is over any number."""
+        if self._sheet is None or re.search(r"(?i)\btypeof\b", sql):  # its author knows
+            return []
+        code = re.sub(r"'[^']*'|--.*", "''", sql)
+        used = {folded(name.strip('"`[]')) for names in _AS_NUMBER.findall(code) for name in names if name}
+        names = (quoted(name) for name in self._columns[self._sheet] if folded(name) in used)
+        # Only text that is a number through and through is equal to its own value.
+        queries = (
+            f"select {name} from {quoted(self._sheet)} where {name} <> cast({name} as numeric)" for name in names
+        )
+        return [cell for query in queries for (cell,) in self.query(query)[1]]
+
     def empty_tables(self) -> list[str]:
         """Of those that the last query read."""
         return [name for name in sorted(self._read) if not self.query(f"select 1 from {quoted(name)} limit 1")[1]]
@@ -137,9 +162,6 @@ class Database:
         if re.search("not authorized|authorization denied", said):
             return DataError("not-allowed", "A check can only read. Write one `select`.")
         return DataError("bad-sql", f"SQLite says: {shown(said, 200)}.")
-
-
-_TABLES = "select name from sqlite_master where type in ('table', 'view')"
 
 
 @contextmanager

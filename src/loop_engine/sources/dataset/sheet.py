@@ -1,60 +1,87 @@
-"""A CSV file as people save it."""
+"""A CSV file as people save it, read line by line."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from itertools import islice
+from pathlib import Path
+from typing import TextIO
 
+from loop_engine.model.text import LFS_POINTER
 from loop_engine.sources.dataset.options import DataError
 
 MOST_BYTES = 100 * 2**20
+LONGEST_LINE = 16 * 2**20
+MOST_COLUMNS = 2000  # SQLite's own limit
 DELIMITERS = ",;\t|"
-_SAMPLE_ROWS = 100
-_WITH_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?")
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 100, 2**20
+_OTHER_FORMAT = re.compile(r'(?i)\0|\A\s*(?:\[\s*[\[{"]|\{\s*"|<[!?]|<html)')  # binary, JSON, XML or a web page
+_WITH_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([.\s]\d{3})+)(,\d+)?")
+
+Rows = Iterator[tuple[int, list[str]]]  # each with the number of its line
 
 
-@dataclass(frozen=True)
-class Sheet:
-    header: list[str]
-    rows: list[tuple[int, list[str]]]  # each with the number of its line
-
-
-def decoded(content: bytes) -> str:
-    try:
-        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
-
-
-def read_sheet(content: bytes) -> Sheet:
-    text = decoded(content)
-    if "\0" in text:
-        raise DataError("unreadable", "It is neither SQLite nor CSV. Publish it unpacked, in one of those forms.")
-    if text.startswith("version https://git-lfs"):
-        raise DataError("unreadable", "It is a Git LFS pointer. Publish the file as a release asset.")
-    csv.field_size_limit(MOST_BYTES)
-    # csv.Sniffer gives up on ragged lines, and takes decimal commas for delimiters.
-    delimiter = max(DELIMITERS, key=lambda each: _regularity(text, each))
-    width, rows = _regularity(text, delimiter)[1], list(_rows(text, delimiter))
-    for index, (_, cells) in enumerate(rows):
-        is_title = width > 1 and (not any(cells[1:]) or 2 * sum(map(bool, cells)) < width)
-        if not is_title:
-            return Sheet(cells, rows[index + 1 :])
-    raise DataError("no-rows", "The file has no header line.")
+@contextmanager
+def reading(file: Path) -> Iterator[tuple[list[str], Rows]]:
+    """The header, and the rows below it."""
+    if file.stat().st_size > MOST_BYTES:
+        raise DataError("too-large", f"A CSV file may have {MOST_BYTES:,} bytes. Publish it as SQLite.")
+    csv.field_size_limit(LONGEST_LINE)
+    with file.open(encoding=_encoding_of(file), errors="replace", newline="") as text:
+        sample = text.read(_SAMPLE_CHARACTERS)
+        if _OTHER_FORMAT.search(sample):
+            raise DataError("unreadable", "It is neither SQLite nor CSV. Publish it unpacked, in one of those forms.")
+        if sample.startswith(LFS_POINTER):
+            raise DataError("unreadable", "It is a Git LFS pointer. Publish the file as a release asset.")
+        # csv.Sniffer gives up on ragged lines, and takes decimal commas for delimiters.
+        delimiter = max(DELIMITERS, key=lambda each: _regularity(sample, each))
+        text.seek(0)
+        rows = _rows(text, delimiter)
+        yield _header(rows, _regularity(sample, delimiter)[1]), rows
 
 
 def with_decimal_point(cell: str) -> str:
-    return cell.replace(".", "").replace(",", ".") if _WITH_COMMA.fullmatch(cell) else cell
+    return re.sub(r"[.\s]", "", cell).replace(",", ".") if _WITH_COMMA.fullmatch(cell) else cell
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _encoding_of(file: Path) -> str:
+    with file.open("rb") as content:
+        if content.read(2) in (b"\xff\xfe", b"\xfe\xff"):
+            return "utf-16"
+    try:
+        with file.open(encoding="utf-8") as text:
+            while text.read(_SAMPLE_CHARACTERS):
+                pass
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8-sig"
+
+
+def _header(rows: Rows, width: int) -> list[str]:
+    for line, cells in rows:
+        if len(cells) > MOST_COLUMNS:
+            raise DataError("too-large", f"Line {line} has over {MOST_COLUMNS:,} cells. Publish fewer columns.")
+        is_title = width > 1 and (not any(cells[1:]) or 2 * sum(map(bool, cells)) < width)
+        if not is_title:
+            return cells
+    raise DataError("no-rows", "The file has no header line.")
+
+
+def _lines(text: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
+        if len(line) == LONGEST_LINE:
+            raise DataError("too-large", f"Line {number} has {LONGEST_LINE:,} characters or more. Shorten it.")
+        if "\0" in line:
+            raise DataError("unreadable", f"Line {number} is not text. Publish the file again.")
+        yield line.rstrip() + "\n" if line.rstrip().endswith('"') else line
+
+
+def _rows(text: TextIO, delimiter: str) -> Rows:
     """Strict, since a quote left open would draw other columns, private ones too, into its cell."""
-    lines = (line.rstrip() + "\n" if line.rstrip().endswith('"') else line for line in io.StringIO(text, newline=""))
-    reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1
+    reader, start = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=True), 1
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
@@ -64,10 +91,11 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         raise DataError("unreadable", f"Line {start} has a stray quote. Close it, or write it twice.") from None
 
 
-def _regularity(text: str, delimiter: str) -> tuple[int, int]:
+def _regularity(sample: str, delimiter: str) -> tuple[int, int]:
     """How many of the first rows have the usual number of cells, and that number."""
     widths: Counter[int] = Counter()
     with suppress(DataError):
-        widths.update(len(cells) for _, cells in islice(_rows(text[: 2**20], delimiter), _SAMPLE_ROWS))
+        rows = _rows(io.StringIO(sample, newline=""), delimiter)
+        widths.update(len(cells) for _, cells in islice(rows, _SAMPLE_ROWS))
     count, width = max(((count, width) for width, count in widths.items()), default=(0, 1))
     return (count, width) if width > 1 else (0, 1)

@@ -13,6 +13,7 @@ from loop_engine.model.hosting import WorkflowRun
 from loop_engine.sources.dataset.checks import Given, Reading, Values, run_check, unmade
 from loop_engine.sources.dataset.database import opened
 from loop_engine.sources.dataset.options import DataError, Options, shown
+from loop_engine.sources.dataset.sheet import MOST_BYTES
 from loop_engine.sources.source import Target
 
 RUNS_SHOWN = 5
@@ -51,6 +52,11 @@ def survey(target: Target, options: Options, now: datetime, baseline: Baseline) 
 
 def _fetch(target: Target, options: Options, into: Path) -> datetime:
     if options.path:
+        files = target.files()
+        if options.path in files and files.size(options.path) > MOST_BYTES:
+            raise DataError(
+                "too-large", f"A file in a repo may have {MOST_BYTES:,} bytes. Publish it as a release asset."
+            )
         if (content := target.read(options.path)) is None:
             raise DataError("missing", f"No check ran: the default branch has no {shown(options.path)}.")
         into.write_bytes(content)

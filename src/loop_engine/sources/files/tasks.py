@@ -1,5 +1,6 @@
 """A repo's matching files as tasks, in the order in which they are due."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -10,7 +11,8 @@ from zoneinfo import ZoneInfo
 from loop_engine.git import Git
 from loop_engine.model.config import Globs, Job, Repo
 from loop_engine.model.paths import outside
-from loop_engine.model.task import Task, text_lines
+from loop_engine.model.task import Task
+from loop_engine.model.text import LFS_POINTER, decoded
 from loop_engine.sources.files.memory import Memory, Shelf
 from loop_engine.sources.files.subjects import Selection, Subject, glob_for
 from loop_engine.sources.retrying import REST
@@ -18,6 +20,7 @@ from loop_engine.sources.source import Proposal, Scene, Target
 
 OWN_FILES = "{file}"
 MOST_LISTED = 100
+LARGEST_COUNTED = 10 * 2**20  # bytes
 
 # Chinese and Japanese put no spaces between words, so each of their characters counts as one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -87,9 +90,12 @@ def _is_barred(job: Job, task: Task, subject: Subject) -> bool:
     return own_only and len(outside(subject.blobs, rules)) == len(subject.blobs)
 
 
-def _words_in(git: Git, subject: Subject) -> int:
-    texts = ("".join(text_lines(content)[0]) for content in git.blobs(list(subject.blobs.values())))
-    return sum(len(_WORD.findall(text)) for text in texts)
+def _words_in(git: Git, subject: Subject) -> float:
+    """A huge file, or one whose text is in Git LFS, must not pass for a short one."""
+    if any(git.size(blob) > LARGEST_COUNTED for blob in subject.blobs.values()):
+        return math.inf
+    texts = map(decoded, git.blobs(list(subject.blobs.values())))
+    return sum(math.inf if text.startswith(LFS_POINTER) else _WORD.subn("", text)[1] for text in texts)
 
 
 def _may_edit(job: Job) -> Globs:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from loop_engine.model.markdown import fenced
 from loop_engine.model.paths import inside
 from loop_engine.model.scope import why_closed_to
-from loop_engine.model.task import text_lines
+from loop_engine.model.text import decoded
 from loop_engine.sources.source import Scene, Target
 
 MOST_DESCRIBED = 40
@@ -43,6 +43,4 @@ def _readme(target: Target) -> str:
     shown = (path for path in _READMES if not inside([path], target.repo.hide_paths))
     # GitHub answers a read of a link with the file that it leads to, which may be a hidden one.
     read = target.files().get if target.repo.hide_paths else target.read
-    content = next(filter(None, map(read, shown)), b"")
-    text = "".join(text_lines(content[: 4 * README_CHARACTERS])[0]).lstrip("\ufeff")[:README_CHARACTERS]
-    return text.replace("\0", "").encode(errors="replace").decode()
+    return decoded(next(filter(None, map(read, shown)), None))[:README_CHARACTERS].replace("\0", "")

@@ -13,12 +13,13 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.markdown import fenced, inert
 from loop_engine.model.result import Frame
 from loop_engine.model.task import Task
+from loop_engine.model.text import decoded
 from loop_engine.sources.backlog import items as backlog
 from loop_engine.sources.source import Scene, Target
 from loop_engine.store.records import latest_records
 
 RECORDS_READ = 100
-LONGEST_ACCOUNT = 600
+LONGEST_ACCOUNT, LONGEST_FRAME = 600, 50_000
 BY_THE_ENGINE = "by-the-engine"  # the revision of a hand-off that no agent wrote
 
 
@@ -42,7 +43,7 @@ def handoff(scene: Scene, target: Target, folder: str, items: list[Item], frame:
         source="",
         repo=target.repo,
         title=f"Hand off {PurePosixPath(folder).name}",
-        goal=f"Write the hand-off of the mission in {folder}.\n\n{frame.text}{accounts}",
+        goal=f"Write the hand-off of the mission in {folder}.\n\n{frame.text[:LONGEST_FRAME]}{accounts}",
         context=_facts([f"{_name(item)}: {state_of(item)}" for item in items]),
         base=target.facts.head,
         steps=("handoff",),
@@ -81,7 +82,7 @@ def dropping(repo: Repo, plan: str) -> Effect:
 
 
 def plan_reports(task: Task, diff: Diff) -> Iterator[Effect]:
-    papers = {PurePosixPath(path).name: diff.after.get(path, b"").decode(errors="replace") for path in diff.paths}
+    papers = {PurePosixPath(path).name: decoded(diff.after.get(path)) + "\n" for path in diff.paths}
     items = checklist.parse(papers.get(mission.ROADMAP, "").encode())
     papers[mission.HANDOFF] = (
         f"# Hand-off\n\nThis mission was only planned, at {task.base}. Nothing was built, and nothing was sent to "

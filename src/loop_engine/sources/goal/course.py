@@ -10,6 +10,7 @@ from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.state import Change
 from loop_engine.model.task import fingerprint
+from loop_engine.model.text import decoded
 from loop_engine.sources.backlog import lanes
 from loop_engine.sources.goal import closing, marks
 from loop_engine.sources.retrying import is_a_failure
@@ -131,7 +132,7 @@ def _take_items(scene: Scene, target: Target, folder: str, roadmap: bytes, propo
 
 
 def _goal(target: Target, folder: str) -> str:
-    return (target.read(f"{folder}/{mission.GOAL}") or b"").decode(errors="replace")
+    return decoded(target.read(f"{folder}/{mission.GOAL}"))
 
 
 def _end(scene: Scene, target: Target, folder: str, proposal: Proposal) -> None:

@@ -10,7 +10,8 @@ from urllib.parse import unquote
 from loop_engine.model.config import Repo
 from loop_engine.model.paths import inside
 from loop_engine.model.result import Finding
-from loop_engine.sources.repos.pages import MARKDOWN, Page, lines_of, read_page
+from loop_engine.model.text import lines_of
+from loop_engine.sources.repos.pages import MARKDOWN, Page, read_page
 
 MOST_PAGES = 200
 LARGEST_PAGE = 500_000  # bytes

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from loop_engine.model.result import Finding
-from loop_engine.sources.repos.pages import lines_of
+from loop_engine.model.text import decoded, lines_of
 
 _FILE = re.compile(r"(?i)(?:(?:\w+-)?(?:un)?licen[cs]e|copying)(?:[.-][^/]*)?|licen[cs]es/[^/]+")
 # For each: words that only its text has, and the ways to name it.
@@ -44,7 +44,7 @@ def findings(files: Mapping[str, bytes], folder: str, *, public: bool) -> Iterat
         if public or claims:
             yield Finding("There is no licence file", f"None lies at the root.{said}", "verified", remedy=_REMEDY)
         return
-    texts = [" ".join(" ".join(lines_of(files[path])).lower().split()) for path in paths]
+    texts = [" ".join(decoded(files[path]).lower().split()) for path in paths]
     granted = {name for name, (words, _) in _LICENCES.items() if any(re.search(words, text) for text in texts)}
     for path, names in claims.items():
         if not granted:
@@ -77,7 +77,7 @@ def _in_readme(content: bytes) -> str:
 
 def _manifests(files: Mapping[str, bytes], folder: str) -> dict[str, Any]:
     paths = (posixpath.normpath(f"{start}/{name}") for name in _METADATA for start in (".", folder))
-    return {path: _parsed(path, "\n".join(lines_of(files[path]))) for path in paths if path in files}
+    return {path: _parsed(path, decoded(files[path])) for path in paths if path in files}
 
 
 def _parsed(name: str, text: str) -> Any:

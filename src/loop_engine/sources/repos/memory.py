@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from loop_engine.model.config import Registry, Repo
 from loop_engine.model.state import Seen
-from loop_engine.sources.repos.pages import lines_of
+from loop_engine.model.text import lines_of
 from loop_engine.sources.retrying import REST
 from loop_engine.sources.source import Scene
 from loop_engine.store.files import Files
@@ -40,7 +40,7 @@ def reviewed_in_version_2(files: Files, registry: Registry) -> dict[str, Seen]:
     seen: dict[str, Seen] = {}
     for time, name in sorted(reports)[-MOST_OLD_REPORTS:]:
         commits: dict[str, str] = {}
-        for repo, commit in _reviewed(lines_of(files.read(f"reports/{name}") or b""), registry):
+        for repo, commit in _reviewed(lines_of(files.read(f"reports/{name}")), registry):
             commits[repo.key] = commits.get(repo.key) or commit
         seen |= {key: Seen(commit, time) for key, commit in commits.items()}
     return seen

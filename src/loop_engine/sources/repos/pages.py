@@ -11,7 +11,7 @@ from itertools import chain
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from loop_engine.model.task import text_lines
+from loop_engine.model.text import lines_of
 
 MARKDOWN = (".md", ".markdown")
 _SHELLS = ("", "sh", "bash", "shell", "console", "zsh")
@@ -35,10 +35,6 @@ class Page:
     images: dict[str, int] = field(default_factory=dict)
     mentions: dict[str, int] = field(default_factory=dict)  # words in code spans, and scripts that commands run
     anchors: set[str] = field(default_factory=set)
-
-
-def lines_of(content: bytes) -> list[str]:
-    return [line.lstrip("\ufeff").rstrip("\r\n").encode(errors="replace").decode() for line in text_lines(content)[0]]
 
 
 def read_page(path: str, content: bytes) -> Page:

@@ -8,9 +8,9 @@ from loop_engine.model.config import Repo
 from loop_engine.model.diff import Diff
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Finding
+from loop_engine.model.text import lines_of
 from loop_engine.sources.repos import licence, web
 from loop_engine.sources.repos.docs import Docs
-from loop_engine.sources.repos.pages import lines_of
 
 MOST_LINKS = 40
 DOCS = (

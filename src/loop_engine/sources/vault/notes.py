@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
@@ -11,6 +11,7 @@ from urllib.parse import unquote
 import yaml
 
 from loop_engine.model.task import text_lines
+from loop_engine.model.text import readable
 
 TYPE_LINE = re.compile(r"""(?im)^["']?type["']?[ \t]*:(?!\S)[ \t]*([^\r\n]*)""")
 WIKI_LINK = re.compile(r"(?<![!\\])\[\[((?:(?!\[\[|\]\])[^\n])+)\]\]")
@@ -34,12 +35,12 @@ _UNSEEN = re.compile(
 
 def key_of(name: str) -> str:
     """Obsidian finds a file whatever the case, and however an accent is encoded."""
-    return unicodedata.normalize("NFC", name.replace("\xa0", " ")).lower().removesuffix(".md")
+    return unicodedata.normalize("NFC", readable(name).replace("\xa0", " ")).lower().removesuffix(".md")
 
 
 def target_of(link: str) -> str:
     """Without its alias, heading or block. In a table the alias follows an escaped bar."""
-    return re.split(r"\\?\||[#^]", link, maxsplit=1)[0].strip()
+    return re.split(r"\\?\||[#^]", readable(link), maxsplit=1)[0].strip()
 
 
 @dataclass(frozen=True)
@@ -47,16 +48,18 @@ class Note:
     text: str
     mark: str = ""  # the byte-order mark
     encoding: str = "utf-8"
+    newline: str = "\n"  # what each of the text's line feeds is in the file
 
     @classmethod
     def of(cls, content: bytes) -> "Note":
         lines, encoding = text_lines(content)
         text = "".join(lines)
-        return cls(text.removeprefix("\ufeff"), "\ufeff" * text.startswith("\ufeff"), encoding)
+        mark, newline = "\ufeff" * text.startswith("\ufeff"), "\r" if "\r" in text and "\n" not in text else "\n"
+        return cls(text.removeprefix(mark).replace(newline, "\n"), mark, encoding, newline)
 
     @property
     def content(self) -> bytes:
-        return (self.mark + self.text).encode(self.encoding, "surrogateescape")
+        return (self.mark + self.text.replace("\n", self.newline)).encode(self.encoding, "surrogateescape")
 
     @cached_property
     def front(self) -> str | None:
@@ -75,7 +78,7 @@ class Note:
         if self.front is None:
             return None if _OPENING.match(self.text) else {}
         try:
-            value = yaml.load(self.front, yaml.BaseLoader) or {}  # every value stays text
+            value = yaml.load(readable(self.front), yaml.BaseLoader) or {}  # every value stays text
         except (yaml.YAMLError, RecursionError):
             return None
         return {name.lower(): item for name, item in value.items()} if isinstance(value, dict) else None
@@ -100,12 +103,12 @@ class Note:
 
     @property
     def markdown_links(self) -> list[str]:
-        return list(map(unquote, _MARKDOWN_LINK.findall(self.seen)))
+        return [unquote(readable(link)) for link in _MARKDOWN_LINK.findall(self.seen)]
 
     def with_text(self, start: int, end: int, new: str) -> "Note":
         """`new` stands in for that span, in the note's own line endings."""
         new = new.replace("\n", "\r\n" if "\r\n" in self.text else "\n")
-        return Note(self.text[:start] + new + self.text[end:], self.mark, self.encoding)
+        return replace(self, text=self.text[:start] + new + self.text[end:])
 
     def with_paragraph(self, at: int, paragraph: str) -> "Note":
         before = self.text[:at].replace("\r", "")

@@ -40,7 +40,7 @@ def _fault(
     if path not in before.notes or layout.is_exempt(path) or change.old_mode != change.new_mode:
         return "not-a-note", "is a template, a tool's file or otherwise not the agent's to edit"
     old, new = before.notes[path], after.notes[path]
-    if (old.mark, old.encoding) != (new.mark, new.encoding):
+    if (old.mark, old.encoding, old.newline) != (new.mark, new.encoding, new.newline):
         return "note-rewritten", "has another encoding"
     if old.text[: old.body_start] != new.text[: new.body_start]:
         if old.type or not _only_typed(old, new):

@@ -10,13 +10,16 @@ from functools import cached_property
 from loop_engine.checks.diff import TreeFiles
 from loop_engine.model.paths import inside
 from loop_engine.model.task import fingerprint
+from loop_engine.model.text import LFS_POINTER
 from loop_engine.sources.vault import table
 from loop_engine.sources.vault.layout import Layout
 from loop_engine.sources.vault.notes import Note, key_of
 
+LARGEST_NOTE, LARGEST_VAULT = 2 * 2**20, 100 * 2**20  # bytes; a vault's attachments do not count
+
 _ATTACHMENT = re.compile(r"\.(?:avif|base|bmp|canvas|csv|flac|gif|jpe?g|m4a|mov|mp[34]|ogg|pdf|png|svg|wav|web[mp])$")
 _SYMLINK = "120000"
-_NO_TEXT = re.compile(r"\0|\Aversion https://git-lfs")  # git-crypt's files have a NUL, as has any other binary
+_NO_TEXT = re.compile(rf"\0|\A{LFS_POINTER}")  # git-crypt's files have a NUL, as has any other binary
 
 
 @dataclass(frozen=True)
@@ -24,17 +27,19 @@ class Scan:
     layout: Layout
     paths: frozenset[str]  # all that a link can lead to
     notes: Mapping[str, Note] = field(repr=False)
-    sealed: frozenset[str] = frozenset()  # notes whose text is not in git, which any edit would destroy
+    sealed: frozenset[str] = frozenset()  # notes that are too large, or whose text is not in git
 
     @classmethod
     def of(cls, layout: Layout, files: Mapping[str, bytes]) -> "Scan":
-        notes = list(filter(layout.is_note, files))
+        notes = set(filter(layout.is_note, files))
         if isinstance(files, TreeFiles):
-            notes = [path for path in notes if files.entries[path].mode != _SYMLINK]
-            files.load(notes)
-        read = {path: Note.of(files[path]) for path in notes}
+            sizes = {path: files.size(path) for path in notes if files.entries[path].mode != _SYMLINK}
+        else:
+            sizes = {path: len(files[path]) for path in notes}
+        fitting = {path: size for path, size in sorted(sizes.items()) if size <= LARGEST_NOTE}
+        read = {path: Note.of(files[path]) for path in fitting} if sum(fitting.values()) <= LARGEST_VAULT else {}
         plain = {path: note for path, note in read.items() if not _NO_TEXT.search(note.text)}
-        return cls(layout, frozenset(filter(layout.has, files)), plain, frozenset(read.keys() - plain.keys()))
+        return cls(layout, frozenset(filter(layout.has, files)), plain, frozenset(sizes.keys() - plain.keys()))
 
     def with_notes(self, notes: Mapping[str, Note]) -> "Scan":
         return replace(self, paths=self.paths.union(notes), notes={**self.notes, **notes}) if notes else self

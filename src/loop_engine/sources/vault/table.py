@@ -7,7 +7,7 @@ from loop_engine.sources.vault.layout import Words
 from loop_engine.sources.vault.notes import WIKI_LINK, Note, key_of, target_of
 
 _HEADING = re.compile(r"(?m)^#{1,6}[ \t]+([^\n]*)\n?")
-_TABLE = re.compile(r"(?m)^[^\n]*\|[^\n]*\n(?=[^\n]*\|)[-:| \t]+\r?(?:\n|\Z)((?:[^\n|]*\|[^\n]*(?:\n|\Z))*)")
+_TABLE = re.compile(r"(?m)^[^\n|]*\|[^\n]*\n(?=[^\n]*\|)[-:| \t]+\r?(?:\n|\Z)((?:[^\n|]*\|[^\n]*(?:\n|\Z))*)")
 _BAR = re.compile(r"(?<!\\)\|")
 
 

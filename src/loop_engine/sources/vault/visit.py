@@ -20,7 +20,7 @@ from loop_engine.sources.retrying import REST
 from loop_engine.sources.source import Proposal, Scene, Target
 from loop_engine.sources.vault import filing, journal, review
 from loop_engine.sources.vault.layout import Layout
-from loop_engine.sources.vault.scan import Scan
+from loop_engine.sources.vault.scan import LARGEST_NOTE, LARGEST_VAULT, Scan
 from loop_engine.sources.vault.week import Week, label_of, monday_of
 
 SOURCE = "vault"
@@ -134,9 +134,13 @@ class Visit:
 
     def _is_sealed(self) -> bool:
         """A journal would lie in the clear among them."""
-        if is_sealed := len(self._scan.sealed) > len(self._scan.notes):
+        scan, job = self._scan, self.scene.job.name
+        why = f"encrypted, in Git LFS, or over {LARGEST_NOTE // 2**20} MB each or {LARGEST_VAULT // 2**20} MB in all"
+        if is_sealed := len(scan.sealed) > len(scan.notes):
             self._remark("most of its notes cannot be read")
-        text = f'Most of its notes are encrypted or in Git LFS. Take it out of the "repos" of {self.scene.job.name}.'
+        elif scan.sealed:
+            self._remark(f"notes not read, as they are {why}: {len(scan.sealed)}")
+        text = f'Most of its notes are {why}. List them in "ignore", or take it out of the "repos" of {job}.'
         self._raise_if(is_sealed, "sealed", text)
         return is_sealed
 
