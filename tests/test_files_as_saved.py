@@ -64,7 +64,10 @@ def test_what_is_too_large_in_a_vault_is_never_loaded(tmp_path, monkeypatch):
 def test_a_missions_papers_say_the_same(save):
     goal = "# Café\n\n## Done when\n\n- [ ] It adds up\n  Check: `sh café.sh`\n"
     frame = mission.frame_in(decoded(save(goal)))
-    assert (frame.text, [(each.text, each.command) for each in frame.checks]) == ("# Café", [("It adds up", "sh café.sh")])
+    assert (frame.text, [(each.text, each.command) for each in frame.checks]) == (
+        "# Café",
+        [("It adds up", "sh café.sh")],
+    )
     papers = {"m/spec.md": "R1: Café\nR2: Tea\n", "m/roadmap.md": "- [ ] M1: Café\n  Meets: R1\n  Check: it is\n"}
     assert list(mission.faults({path: save(text) for path, text in papers.items()}, "m")) == ["No item meets R2."]
 

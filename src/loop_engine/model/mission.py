@@ -77,7 +77,7 @@ def faults(files: Mapping[str, bytes], folder: str) -> Iterator[str]:
         yield f"{folder}/{SPEC} must list the requirements, each on a line that starts with its id: R1, R2 and so on."
     if not 0 < len(items) <= MOST_ITEMS or any(item.done for item in items):
         yield f"{roadmap} must be a checklist of 1 to {MOST_ITEMS} open items."
-    if fault := checklist.fault(items, roadmap):
+    if fault := checklist.why_unusable(files.get(roadmap, b""), roadmap) or checklist.fault(items, roadmap):
         yield fault
     meets = {item: set(re.findall(r"\bR\d+\b", _field("meets", item.detail))) for item in items}
     for item, met in meets.items():

@@ -1,5 +1,6 @@
-"""Turns an inspection's findings into items at the end of a backlog, less those that it has already."""
+"""Finds a repo's backlog, and adds an inspection's findings at its end, less those that it has already."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -20,6 +21,13 @@ MOST_LISTED = 100
 _FILLER = re.compile(
     r"an?|the|this|that|its?|of|in|on|at|to|for|from|with|and|is|are|be|when|if|fix|mend|correct|repair|add|write|make"
 )
+
+
+def read_list(job: Job, target: Target) -> tuple[str, bytes | None]:
+    """Its path and content. It lies at the root, or else under the repo's `dir`."""
+    name = posixpath.normpath(job.options.get("file", BACKLOG))  # git knows no ./TODO.md
+    places = dict.fromkeys((name, str(PurePosixPath(target.repo.dir, name))))
+    return next(((path, found) for path in places if (found := target.read(path)) is not None), (name, None))
 
 
 def why_no_backlog(target: Target, path: str) -> str | None:

@@ -8,13 +8,12 @@ from loop_engine.model import effects
 from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result
-from loop_engine.model.scope import candidates
 from loop_engine.model.state import Need
 from loop_engine.model.task import Task
-from loop_engine.sources.backlog import issues, items, lanes, refill, turns
+from loop_engine.sources.backlog import issues, lanes, refill, turns
 from loop_engine.sources.backlog.settings import SETTINGS
-from loop_engine.sources.proposals import why_no_backlog
-from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
+from loop_engine.sources.proposals import read_list, why_no_backlog
+from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target, starting_at
 
 
 def plan(scene: Scene) -> Proposal:
@@ -22,7 +21,7 @@ def plan(scene: Scene) -> Proposal:
     if job.options.get("unless_landed_today") and (landed := turns.landed_today(scene)):
         proposal.remarks.append(f"{landed}: a change has landed there today, so none is needed")
     elif scene.only or not turns.takes_turns(job):
-        _walk(scene, (scene.only,) if scene.only else turns.stalest_first(scene, proposal.remarks), proposal)
+        _walk(scene, (scene.only,) if scene.only else turns.stalest_first(scene, proposal), proposal)
     else:
         _take_turns(scene, proposal)
     return proposal
@@ -30,9 +29,8 @@ def plan(scene: Scene) -> Proposal:
 
 def _take_turns(scene: Scene, proposal: Proposal) -> None:
     """Each task moves the cursor past its repo, so one that is put off keeps the rotation where it is."""
-    repos, (owner, start) = candidates(scene.job, scene.control.registry), turns.cursor_of(scene.job, scene.control)
-    first, cursor = start % max(len(repos), 1), start
-    all_had_a_turn = _walk(scene, (*repos[first:], *repos[:first]), proposal)
+    repos, (owner, start) = scene.repos, turns.cursor_of(scene.job, scene.control)
+    all_had_a_turn, cursor = _walk(scene, starting_at(start, repos), proposal), start
     last = proposal.tasks[-1].repo if proposal.tasks else None
     for index, task in enumerate(proposal.tasks):
         after = start if all_had_a_turn and task.repo == last else (repos.index(task.repo) + 1) % len(repos)
@@ -69,24 +67,25 @@ def _tasks_in(scene: Scene, target: Target, most: int, proposal: Proposal) -> li
         proposal.remarks.append(f'{job.name} takes no item, since its "steps" lack "build"')
         most = 0
     if "issues" in job.options:
-        tasks = issues.offered(scene, target, proposal)[
-            : min(most, scene.control.settings.rotation_policy.items_per_repo)
-        ]
+        most = min(most, scene.control.settings.rotation_policy.items_per_repo)
+        tasks = issues.offered(scene, target, proposal)[:most]
     else:
         tasks = _from_the_list(scene, target, most, proposal)
-    return lanes.within_room(scene, repo, tasks, proposal)
+    return scene.within_room(repo, tasks, proposal)
 
 
 def _from_the_list(scene: Scene, target: Target, most: int, proposal: Proposal) -> list[Task]:
-    repo, (path, content) = target.repo, items.read_list(scene.job, target)
-    tasks = lanes.together(scene, target, path, content, proposal, most)
+    repo, (path, content) = target.repo, read_list(scene.job, target)
+    if lanes.is_unusable(scene, repo, path, content, proposal):
+        return []
+    tasks = lanes.side_by_side(scene, target, path, content, proposal, most)
     tasks += refill.wanted(scene, target, path, content, proposal)
     key = f"backlog-place:{repo.key}:{scene.job.name}"
     # Only a repo that has work is cloned for this.
     if tasks and (why := why_no_backlog(target, path)):
         text = f'{scene.job.name} has no backlog here, since {why}. Change that, or name another "file" in its "with".'
         proposal.effects.append(effects.Raise(Need(key, "backlog-invalid", text, repo.key)))
-        proposal.remarks.append(f"{repo.full_name}: passed over, since it can have no backlog at {path}")
+        proposal.remark(repo, f"passed over, since it can have no backlog at {path}")
         return []
     proposal.effects.append(effects.Clear(key))
     return tasks

@@ -23,20 +23,18 @@ def offered(scene: Scene, target: Target, proposal: Proposal) -> list[Task]:
     gone = (task for task, entry in state.skips.items() if entry.source == source and task not in tasks)
     proposal.effects += map(effects.Unskip, gone)
     # GitHub may leave an issue open after its change has merged.
-    done = state.job(scene.job.name).seen
+    done = scene.marks
     closed = (key for key, seen in done.items() if seen.revision.startswith(f"{source} ") and key not in tasks)
-    proposal.effects += (effects.Mark(scene.job.name, key, None) for key in closed)
+    proposal.effects += (scene.mark(key, None) for key in closed)
     ready = [
         task
         for task in tasks.values()
         if scene.is_on_offer(task) and not (task.id in done and done[task.id].revision == _mark_of(task))
     ]
     if untrusted := len(issues) - len(trusted):
-        proposal.remarks.append(
-            f"{repo.full_name}: labelled issues passed over, as their authors are not trusted: {untrusted}"
-        )
+        proposal.remark(repo, f"labelled issues passed over, as their authors are not trusted: {untrusted}")
     elif not ready:
-        proposal.remarks.append(f"{repo.full_name}: no labelled issue is ready")
+        proposal.remark(repo, "no labelled issue is ready")
     return ready
 
 

@@ -14,58 +14,54 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.overlap import overlap
 from loop_engine.model.state import Need
 from loop_engine.model.task import Task, fingerprint
-from loop_engine.sources.backlog.items import as_tasks, offered
+from loop_engine.sources.backlog import items
 from loop_engine.sources.backlog.notes import with_notes
 from loop_engine.sources.backlog.outline import graph_key, outlining
 from loop_engine.sources.source import Proposal, Scene, Target
 
 
+def is_unusable(scene: Scene, repo: Repo, path: str, content: bytes | None, proposal: Proposal) -> bool:
+    """If so, the owner is told, until `side_by_side` has read the list."""
+    if why := checklist.why_unusable(content or b"", path):
+        proposal.effects.append(effects.Raise(Need(_need_keys(scene, repo, path)[0], "backlog-invalid", why, repo.key)))
+        proposal.remark(repo, "passed over, since its list is too large or has a bad glob")
+    return bool(why)
+
+
 def side_by_side(
     scene: Scene, target: Target, path: str, content: bytes | None, proposal: Proposal, most: int
 ) -> list[Task]:
-    """The ready items that may share this run, best first, with their agents and notes, within limits.open_prs."""
-    return within_room(scene, target.repo, together(scene, target, path, content, proposal, most), proposal)
-
-
-def together(
-    scene: Scene, target: Target, path: str, content: bytes | None, proposal: Proposal, most: int
-) -> list[Task]:
-    items = checklist.parse(content or b"")
-    tasks, on_offer = as_tasks(scene, target, path, items), offered(scene, target, path, content, proposal)
-    agents = {item: _agents_for(scene, item.agent) for item in items if item.agent and not item.done}
+    """The ready items that may share this run, best first, with their agents and notes."""
+    listed = checklist.parse(content or b"")
+    tasks = items.as_tasks(scene, target, path, listed)
+    items.drop_stale_skips(scene, target, path, tasks, proposal)
+    if not (on_offer := items.ready(scene, tasks)):
+        proposal.remark(target.repo, _why_none(path, listed) if content is not None else f"it has no {path}")
+    agents = {item: _agents_for(scene, item.agent) for item in listed if item.agent and not item.done}
     refused = [item for item, chain in agents.items() if not chain]
-    _report_faults(scene, target, path, items, refused, proposal)
+    _report_faults(scene, target, path, listed, refused, proposal)
     proposal.effects += outlining(scene, target, path, tasks, refused)
 
-    undone = {item.label.lower() for item in items if item.label and not item.done}
-    by_edits = {task.edits: item for item, task in tasks.items()}
-    ready = [by_edits[task.edits] for task in on_offer]
-    ready = [item for item in ready if item not in refused and undone.isdisjoint(map(str.lower, item.needs))]
+    ready = [item for item in on_offer if agents.get(item) != ()]
     chosen = _apart(scene, target, ready, list(_in_hand(scene, tasks)), most)
     if ready and most > 0 and not chosen:
-        proposal.remarks.append(f"{target.repo.full_name}: each ready item shares paths with one that is under way")
+        proposal.remark(target.repo, "each ready item shares paths with one that is under way")
     return [
         replace(with_notes(scene, target, path, item, tasks), agent=agents.get(item, ()), memo={LANE: bool(item.paths)})
         for item in chosen
     ]
 
 
+def _why_none(path: str, listed: Sequence[Item]) -> str:
+    if all(item.done for item in listed):
+        return f"{path} has no open item"
+    return "each open item is in a change, on the skip list or waiting for another"
+
+
 def forgetting(scene: Scene, repo: Repo, path: str) -> list[Effect]:
     """For a checklist that the job will not read again."""
-    graph = effects.Mark(scene.job.name, graph_key(repo, path), None)
+    graph = scene.mark(graph_key(repo, path), None)
     return [graph, *map(effects.Clear, _need_keys(scene, repo, path))]
-
-
-def within_room(scene: Scene, repo: Repo, tasks: list[Task], proposal: Proposal) -> list[Task]:
-    room = scene.room_in(repo)
-    proposal.effects.append(scene.crowding(repo, bool(tasks) and room <= 0))
-    if tasks and room <= 0:
-        proposal.remarks.append(f"{repo.full_name}: it has as many open changes as limits.open_prs allows")
-    elif len(tasks) > room > 0:
-        proposal.remarks.append(
-            f"{repo.full_name}: {len(tasks)} tasks could share this run, but limits.open_prs leaves room for {room}"
-        )
-    return tasks[: max(room, 0)]
 
 
 def _in_hand(scene: Scene, tasks: Mapping[Item, Task]) -> Iterator[Item]:
@@ -115,10 +111,10 @@ def _need_keys(scene: Scene, repo: Repo, path: str) -> tuple[str, str]:
 
 
 def _report_faults(
-    scene: Scene, target: Target, path: str, items: Sequence[Item], refused: Sequence[Item], proposal: Proposal
+    scene: Scene, target: Target, path: str, listed: Sequence[Item], refused: Sequence[Item], proposal: Proposal
 ) -> None:
     # In a list without needs, a repeated label such as P1 is more likely a priority than an id.
-    in_order = checklist.fault(items, path) if any(item.needs for item in items if not item.done) else None
+    in_order = checklist.fault(listed, path) if any(item.needs for item in listed if not item.done) else None
     of_agents = " ".join(
         f'In {path}, {item.label or "the item"} at line {item.line} asks for the agent "{(item.agent or "")[:60]}".'
         for item in refused[:5]
@@ -135,6 +131,6 @@ def _report_faults(
         if text:
             proposal.effects.append(effects.Raise(Need(key, "backlog-invalid", text, repo.key)))
             told = f"its list has {kind}" if target.secret else text.rstrip(".")
-            proposal.remarks.append(f"{repo.full_name}: error: {told}")
+            proposal.remark(repo, f"error: {told}")
         else:
             proposal.effects.append(effects.Clear(key))

@@ -6,7 +6,6 @@ from loop_engine.model import effects
 from loop_engine.model.checklist import Item
 from loop_engine.model.config import Repo
 from loop_engine.model.graph import KEY_PREFIX, Graph, Node
-from loop_engine.model.state import Seen
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources.source import Scene, Target
 
@@ -20,12 +19,12 @@ def graph_key(repo: Repo, path: str) -> str:
 def outlining(
     scene: Scene, target: Target, path: str, tasks: Mapping[Item, Task], refused: Collection[Item]
 ) -> Iterator[effects.Mark]:
-    key, job = graph_key(target.repo, path), scene.job.name
+    key = graph_key(target.repo, path)
     is_wanted = any(item.needs for item in tasks) and not all(item.done for item in tasks)
     text = _graph(target, path, tasks, refused).as_text() if is_wanted else None
-    kept = scene.control.state.job(job).seen.get(key)
+    kept = scene.marks.get(key)
     if text != (kept.revision if kept else None):
-        yield effects.Mark(job, key, Seen(text, scene.now) if text else None)
+        yield scene.mark(key, text)
 
 
 def _graph(target: Target, path: str, tasks: Mapping[Item, Task], refused: Collection[Item]) -> Graph:

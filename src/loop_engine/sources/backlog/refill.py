@@ -45,13 +45,13 @@ def wanted(scene: Scene, target: Target, path: str, content: bytes | None, propo
     if open_items >= least or not scene.job.writes_prs:
         return []
     if not is_allowed(scene.job, repo, path):
-        proposal.remarks.append(f'{repo.full_name}: it gets no refill, since {path} is outside "allow_paths"')
+        proposal.remark(repo, f'it gets no refill, since {path} is outside "allow_paths"')
         return []
-    last, skip = state.job(scene.job.name).seen.get(task.id), state.skips.get(task.id)
+    last, skip = scene.marks.get(task.id), state.skips.get(task.id)
     is_inspected = last is not None and last.revision == target.facts.head
     if skip and is_a_failure(skip):
         if is_inspected and scene.now - skip.since < REST:
-            proposal.remarks.append(f"{repo.full_name}: its refill failed ({skip.code}), and waits for a new commit")
+            proposal.remark(repo, f"its refill failed ({skip.code}), and waits for a new commit")
             return []
         proposal.effects.append(effects.Unskip(task.id))
         proposal.ask_again = True

@@ -1,13 +1,11 @@
 """Which repo's turn it is."""
 
-from datetime import datetime, time
-from zoneinfo import ZoneInfo
+from datetime import datetime
 
 from loop_engine.model.config import ORDINARY_LANE, Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.needs import Key
-from loop_engine.model.scope import candidates
-from loop_engine.sources.source import Scene
+from loop_engine.sources.source import Proposal, Scene
 from loop_engine.store.records import records_between
 
 # Only another try can clear these items, and no other job may be making one.
@@ -33,7 +31,7 @@ def cursor_of(job: Job, control: Control) -> tuple[str | None, int]:
     return job.name, control.state.job(job.name).cursor or 0
 
 
-def stalest_first(scene: Scene, remarks: list[str]) -> list[Repo]:
+def stalest_first(scene: Scene, proposal: Proposal) -> list[Repo]:
     """A repo in which nothing can land would stay the stalest for good, so it is passed over.
 
     One that may have been mended comes last, on one day a week.
@@ -43,25 +41,22 @@ def stalest_first(scene: Scene, remarks: list[str]) -> list[Repo]:
     stuck |= {need.repo or "" for key, need in state.needs_you.items() if Key.RED.begins(key)}
     doubtful = {need.repo or "": need.since for key, need in state.needs_you.items() if key.startswith(_MAYBE_STUCK)}
     stuck |= {repo for repo, since in doubtful.items() if not _is_weeks_after(since or scene.now, scene)}
-    for repo in candidates(scene.job, scene.control.registry):
+    for repo in scene.repos:
         with scene.visit(repo) as target:
             if target and (repo.key in stuck or not repo.merges):
-                remarks.append(f"{repo.full_name}: passed over, since nothing can land there now")
+                proposal.remark(repo, "passed over, since nothing can land there now")
             elif target:
                 ages.append((target.facts.committed or scene.now, repo))
     return [repo for _, repo in sorted(ages, key=lambda age: (age[1].key in doubtful, age[0]))]
 
 
 def _is_weeks_after(then: datetime, scene: Scene) -> bool:
-    zone = ZoneInfo(scene.job.timezone)
-    days = (scene.now.astimezone(zone).date() - then.astimezone(zone).date()).days
-    return days > 0 and days % 7 == 0
+    return (days := scene.days_since(then)) > 0 and days % 7 == 0
 
 
 def landed_today(scene: Scene) -> str | None:
     """A repo in which a change of the engine's has merged since the job's midnight."""
-    zone, state = ZoneInfo(scene.job.timezone), scene.control.state
-    midnight = datetime.combine(scene.now.astimezone(zone).date(), time.min, zone)
+    state, midnight = scene.control.state, scene.midnight(scene.today)
     if landed := next((repo for repo, last in state.landed.items() if midnight <= last.since <= scene.now), None):
         return landed
     records = (

@@ -2,15 +2,11 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import Any
-from zoneinfo import ZoneInfo
 
 from loop_engine.errors import LoopError
 from loop_engine.model import effects
 from loop_engine.model.config import Job
-from loop_engine.model.scope import candidates
 from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.state import Need
 from loop_engine.model.text import decoded
@@ -18,8 +14,8 @@ from loop_engine.sources.dataset import diagnosis, memory, report
 from loop_engine.sources.dataset.memory import Memory, Trace
 from loop_engine.sources.dataset.options import Options, declared
 from loop_engine.sources.dataset.settings import SETTINGS
-from loop_engine.sources.dataset.survey import FILE, WORKFLOW, survey
-from loop_engine.sources.source import Proposal, Scene, Source, Target
+from loop_engine.sources.dataset.survey import FILE, WORKFLOW, Survey, survey
+from loop_engine.sources.source import Proposal, Scene, Source, Target, raised_if
 
 _LOST = "What was kept last time could not be read, so the comparison starts again"
 _NO_KEY = f"Moves and single findings cannot be compared with last time: only figures are kept without {HANDOFF_KEY}"
@@ -27,7 +23,7 @@ _NO_KEY = f"Moves and single findings cannot be compared with last time: only fi
 
 def plan(scene: Scene) -> Proposal:
     options, proposal = _options(scene.job), Proposal()
-    with scene.visit(scene.only or candidates(scene.job, scene.control.registry)[0]) as target:
+    with scene.visit(scene.repos[0]) as target:
         if target:
             _watch(scene, target, options, proposal)
     return proposal
@@ -52,32 +48,12 @@ def _options(job: Job) -> Options:
 def _watch(scene: Scene, target: Target, options: Options, proposal: Proposal) -> None:
     job, repo, figures_only = scene.job, target.repo, target.secret
     path, key = options.findings or f"findings/{job.name}.md", os.environ.get(HANDOFF_KEY, "").strip()
-    memory_path, day = (
-        str(PurePosixPath(path).with_suffix(".json")),
-        str(scene.now.astimezone(ZoneInfo(job.timezone)).date()),
-    )
+    memory_path, day = str(PurePosixPath(path).with_suffix(".json")), str(scene.today)
     recalled = memory.recall(scene.files.read(memory_path), key)
     kept = recalled or Memory()
-
-    def trace_of(entry: Mapping[str, Any]) -> Trace:
-        return kept.checks.get(memory.trace_key(entry, options.private), Trace())
-
-    done = survey(target, options, scene.now, lambda entry, data: trace_of(entry).baseline(data))
-    is_again, outcomes = (kept.day, kept.data) == (day, done.data), []
-    traces: dict[str, tuple[Mapping[str, Any], Trace]]
-    traces = {entry["name"]: (entry, trace_of(entry)) for entry in options.checks}
-    for entry, reading in done.readings:
-        trace = trace_of(entry)
-        past = trace.earlier if is_again else trace.last
-        outcomes.append(report.Outcome(entry["name"], entry["kind"], reading, past))
-        traces[entry["name"]] = entry, trace.after(reading, done.data, past)
-    is_bare = figures_only and not key
-    checks = {
-        memory.trace_key(entry, options.private): (
-            memory.without_findings(trace, keeps_values=entry["kind"] != "moves") if is_bare else trace
-        )
-        for entry, trace in traces.values()
-    }
+    done = survey(target, options, scene.now, lambda entry, data: kept.trace_of(entry, options).baseline(data))
+    is_again, is_bare = (kept.day, kept.data) == (day, done.data), figures_only and not key
+    outcomes, checks = _compared(done, kept, options, is_again=is_again, is_bare=is_bare)
     notes = [_LOST] * (recalled is None) + [_NO_KEY] * is_bare
     notes += ["The data is the same as last time, and is compared with the data before it"] * bool(
         done.data and done.data == kept.data and not is_again
@@ -94,7 +70,7 @@ def _watch(scene: Scene, target: Target, options: Options, proposal: Proposal) -
     proposal.effects += [
         findings,
         effects.WriteReport(memory_path, remembered, quoted),
-        effects.Raise(failing) if any(each.reading.fails for each in outcomes) else effects.Clear(need),
+        raised_if(any(each.reading.fails for each in outcomes), failing),
     ]
     counts = (
         f"{each.name}: {each.reading.figures}" for each in outcomes if each.kind == "count" and not each.reading.code
@@ -102,6 +78,24 @@ def _watch(scene: Scene, target: Target, options: Options, proposal: Proposal) -
     proposal.remarks += [f"{repo.full_name}: {headline}", *counts, *notes]
     if options.diagnose:
         diagnosis.ask(scene, target, options, outcomes, None if figures_only else findings, proposal)
+
+
+def _compared(
+    done: Survey, kept: Memory, options: Options, *, is_again: bool, is_bare: bool
+) -> tuple[list[report.Outcome], dict[str, Trace]]:
+    """Each reading beside its past, and what to keep of each check, made or not."""
+    outcomes, traces = [], {entry["name"]: (dict(entry), kept.trace_of(entry, options)) for entry in options.checks}
+    for entry, reading in done.readings:
+        trace = kept.trace_of(entry, options)
+        past = trace.earlier if is_again else trace.last
+        outcomes.append(report.Outcome(entry["name"], entry["kind"], reading, past))
+        traces[entry["name"]] = dict(entry), trace.after(reading, done.data, past)
+    return outcomes, {
+        memory.trace_key(entry, options.private): (
+            memory.without_findings(trace, keeps_values=entry["kind"] != "moves") if is_bare else trace
+        )
+        for entry, trace in traces.values()
+    }
 
 
 SOURCE = Source(plan, finish=diagnosis.finish, sequel=diagnosis.sequel, settings=SETTINGS)

@@ -10,7 +10,7 @@ from loop_engine.model.state import Seen
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.sources.dataset import report
 from loop_engine.sources.dataset.options import Options, shown
-from loop_engine.sources.files.subjects import blob_id, glob_for
+from loop_engine.sources.identity import blob_id, glob_for
 from loop_engine.sources.proposals import already_listed, as_backlog_items, why_no_backlog
 from loop_engine.sources.source import Ending, Proposal, Scene, Target
 
@@ -28,15 +28,16 @@ def ask(
 ) -> None:
     """`findings` is the file that the answer may join."""
     job, repo = scene.job, target.repo
-    explained = scene.control.state.job(job.name).seen
     failing = {fingerprint(each.name): each for each in outcomes if each.reading.fails}
     unmade = {entry["name"] for entry in options.checks} - {each.name for each in outcomes}
-    mended = explained.keys() - failing.keys() - set(map(fingerprint, unmade))
-    proposal.effects += [effects.Mark(job.name, key, None) for key in sorted(mended)]
+    mended = scene.marks.keys() - failing.keys() - set(map(fingerprint, unmade))
+    proposal.effects += [scene.mark(key, None) for key in sorted(mended)]
     new = {
-        key: each for key, each in failing.items() if key not in explained and each.reading.code not in _OWNERS_TO_MEND
+        key: each
+        for key, each in failing.items()
+        if key not in scene.marks and each.reading.code not in _OWNERS_TO_MEND
     }
-    results = report.section(str(scene.now.date()), (), list(new.values()), figures_only=False)
+    results = report.section(str(scene.today), (), list(new.values()), figures_only=False)
     if options.path and new:  # the checkout would hold the private columns
         repo = replace(repo, hide_paths=(*repo.hide_paths, *map(glob_for, _copies_of(options.path, target))))
     proposes = job.writes_prs and not (new and why_no_backlog(target, options.backlog))

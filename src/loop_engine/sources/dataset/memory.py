@@ -14,6 +14,7 @@ from nacl.secret import SecretBox
 
 from loop_engine.model.task import fingerprint
 from loop_engine.sources.dataset.checks import Reading, Values
+from loop_engine.sources.dataset.options import Options
 
 MOST_SHOWN = 20
 MOST_REMEMBERED = 2000
@@ -52,6 +53,9 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     data: str = ""
     checks: dict[str, Trace] = {}
     sealed: str = ""  # all the rest, where the file is public
+
+    def trace_of(self, entry: Mapping[str, Any], options: Options) -> Trace:
+        return self.checks.get(trace_key(entry, options.private), Trace())
 
 
 def trace_key(entry: Mapping[str, Any], private: Sequence[str]) -> str:

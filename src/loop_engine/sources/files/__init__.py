@@ -8,7 +8,6 @@ from loop_engine.model.config import Repo
 from loop_engine.model.effects import Effect
 from loop_engine.model.markdown import inert
 from loop_engine.model.result import Result
-from loop_engine.model.scope import candidates
 from loop_engine.model.task import Task
 from loop_engine.model.telling import sections_of
 from loop_engine.sources.files import memory, tasks
@@ -22,9 +21,9 @@ _DONE = ("merged", "open", "held", "waiting", "delivered")
 
 
 def plan(scene: Scene) -> Proposal:
-    proposal = Proposal(effects=list(memory.of_repos_that_left(scene.job.name, scene.control)))
+    proposal = Proposal(effects=list(memory.of_repos_that_left(scene)))
     most, queues = scene.most_tasks(USUAL_TASKS), list[list[Task]]()
-    for repo in (scene.only,) if scene.only else _longest_waiting_first(scene):
+    for repo in _longest_waiting_first(scene):
         with scene.visit(repo) as target:
             if target and (queue := _queue_in(scene, target, most, proposal)):
                 queues.append(queue)
@@ -36,26 +35,21 @@ def plan(scene: Scene) -> Proposal:
 
 
 def _longest_waiting_first(scene: Scene) -> list[Repo]:
-    seen = scene.control.state.job(scene.job.name).seen
-
     def last_turn(repo: Repo) -> float:
-        turn = seen.get(Shelf(scene.job.name, repo).turn)
+        turn = scene.marks.get(Shelf(scene.job.name, repo).turn)
         return turn.at.timestamp() if turn else 0
 
-    return sorted(candidates(scene.job, scene.control.registry), key=last_turn)
+    return sorted(scene.repos, key=last_turn)
 
 
 def _queue_in(scene: Scene, target: Target, most: int, proposal: Proposal) -> list[Task]:
-    job, repo, said = scene.job, target.repo, len(proposal.remarks)
-    queue = list(islice(tasks.due(scene, target, proposal), most))
-    room = scene.room_in(repo) if "build" in job.steps else most
-    proposal.effects.append(scene.crowding(repo, bool(queue) and room <= 0))
-    if queue and room <= 0:
-        proposal.remarks.append(f"{repo.full_name}: it has as many open changes as limits.open_prs allows")
-        return []
+    said, queue = len(proposal.remarks), list(islice(tasks.due(scene, target, proposal), most))
     if not queue and len(proposal.remarks) == said:
-        proposal.remarks.append(f"{repo.full_name}: no matching file is due")
-    return queue[:room]
+        proposal.remark(target.repo, "no matching file is due")
+    if "build" in scene.job.steps:
+        return scene.within_room(target.repo, queue, proposal)
+    proposal.effects.append(scene.crowding(target.repo, False))
+    return queue
 
 
 def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:

@@ -13,12 +13,12 @@ from datetime import datetime
 
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
-from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
-from loop_engine.model.state import Seen, State
+from loop_engine.model.state import Seen
 from loop_engine.model.task import fingerprint
 from loop_engine.sources.files.subjects import NOTHING, combined
 from loop_engine.sources.retrying import is_a_failure
+from loop_engine.sources.source import Scene
 
 MOST_REVISIONS = 4
 
@@ -52,29 +52,21 @@ def edit_key(task: str, by: str) -> str:
     return f"edit:{task}:{by}"
 
 
-def of_repos_that_left(job: str, control: Control) -> Iterator[Effect]:
-    known = {repo.key for repo in control.registry.repos}
-    for key, seen in control.state.job(job).seen.items():
+def of_repos_that_left(scene: Scene) -> Iterator[Effect]:
+    known = {repo.key for repo in scene.control.registry.repos}
+    for key, seen in scene.marks.items():
         if not key.startswith("requeued:") and seen.revision.partition(" ")[0] not in known:
-            yield effects.Mark(job, key, None)
+            yield scene.mark(key, None)
 
 
 class Memory:
     """One shelf, brought up to date with the repo as it is now."""
 
-    def __init__(self, shelf: Shelf, state: State, current: Mapping[str, str], present: Collection[str]) -> None:
+    def __init__(self, shelf: Shelf, scene: Scene, current: Mapping[str, str], present: Collection[str]) -> None:
         """`current` has each task's revision. `present` also has the ids of files that exist and do not match."""
-        self._shelf, self._state, self._current = shelf, state, current
-        self._seen = {
-            key: seen
-            for key, seen in state.job(shelf.job).seen.items()
-            if seen.revision.startswith(f"{shelf.repo.key} ")
-        }
-        self._skips = {
-            task: entry
-            for task, entry in state.skips.items()
-            if (entry.repo, entry.source) == (shelf.repo.key, shelf.source)
-        }
+        self._shelf, self._scene, self._current = shelf, scene, current
+        self._seen = {key: seen for key, seen in scene.marks.items() if seen.revision.startswith(f"{shelf.repo.key} ")}
+        self._skips = scene.skips_in(shelf.repo, shelf.source)
         self._stored_seen, self._stored_skips = dict(self._seen), dict(self._skips)
         self._follow_renames(present)
         self._take_in_own_edits()
@@ -131,7 +123,7 @@ class Memory:
         for key in [key for key in self._seen if key.startswith("edit:")]:
             task, _, by = key.removeprefix("edit:").partition(":")
             edits.setdefault(task, []).append((combined(*self._revisions(key)), self._seen[key].at))
-            if by not in self._state.changes:
+            if by not in self._scene.control.state.changes:
                 del self._seen[key]
         for task in edits.keys() & self._current.keys():
             now, differences = self._current[task], [difference for difference, _ in edits[task]]
@@ -144,8 +136,7 @@ class Memory:
 
     def _drop_stale_skips(self) -> None:
         # Until a revert has merged, its file is not yet at the revision that is skipped.
-        changes = self._state.changes.values()
-        if not any((each.repo, each.kind) == (self._shelf.repo.key, "revert") for each in changes):
+        if not self._scene.is_reverting(self._shelf.repo):
             self._skips = {
                 task: each
                 for task, each in self._skips.items()

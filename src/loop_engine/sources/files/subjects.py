@@ -1,6 +1,5 @@
 """What a task is about: a file, a folder's files or all of them, and a revision that takes no reading."""
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -14,6 +13,7 @@ from loop_engine.model.config import Globs
 from loop_engine.model.diff import Diff
 from loop_engine.model.paths import inside
 from loop_engine.model.task import fingerprint
+from loop_engine.sources.identity import blob_id
 
 NOTHING = "0" * 16  # the revision of no files
 
@@ -75,12 +75,3 @@ class Selection:
     def _revision_of(self, path: str, blob: str) -> str:
         """It leaves out the subject's own name, and so outlasts a rename."""
         return fingerprint({"file": "", "folder": path.rpartition("/")[2], "repo": path}[self.per], blob)
-
-
-def blob_id(content: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
-
-
-def glob_for(path: str) -> str:
-    # Outside brackets, a pattern loses the white space at its end.
-    return "/" + re.sub(r"\s$", r"[\g<0>]", re.sub(r"[\\*?\[\]]", r"\\\g<0>", path))

@@ -4,9 +4,8 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from loop_engine.git import Git
 from loop_engine.model.config import Globs, Job, Repo
@@ -14,7 +13,8 @@ from loop_engine.model.paths import outside
 from loop_engine.model.task import Task
 from loop_engine.model.text import LFS_POINTER, decoded
 from loop_engine.sources.files.memory import Memory, Shelf
-from loop_engine.sources.files.subjects import Selection, Subject, glob_for
+from loop_engine.sources.files.subjects import Selection, Subject
+from loop_engine.sources.identity import glob_for
 from loop_engine.sources.retrying import REST
 from loop_engine.sources.source import Proposal, Scene, Target
 
@@ -42,7 +42,7 @@ def due(scene: Scene, target: Target, proposal: Proposal) -> Iterator[Task]:
     subjects = {shelf.id_of(subject.name): subject for subject in selection.subjects(entries)}
     # A slip in the glob must not wipe the memory.
     present = {shelf.id_of(name) for name in set(map(selection.name_of, entries))}
-    memory = Memory(shelf, scene.control.state, {key: each.revision for key, each in subjects.items()}, present)
+    memory = Memory(shelf, scene, {key: each.revision for key, each in subjects.items()}, present)
     if (days := job.options.get("max_age_days")) is not None:
         # A file that is meant to come round again, such as a topic's brief, may never change.
         proposal.ask_again |= memory.retry_failures(scene.now - max(timedelta(days=days), REST))
@@ -61,9 +61,9 @@ def due(scene: Scene, target: Target, proposal: Proposal) -> Iterator[Task]:
         (len(ready) - len(allowed), '"allow_paths" does not let the job edit them'),
     ):
         if count:
-            proposal.remarks.append(f"{repo.full_name}: {count} of the matches were passed over, since {why}")
+            proposal.remark(repo, f"{count} of the matches were passed over, since {why}")
     if not subjects:
-        proposal.remarks.append(f'{repo.full_name}: no file matches "glob"')
+        proposal.remark(repo, 'no file matches "glob"')
     most = job.options.get("max_words")
     return (task for task in allowed if most is None or _words_in(git, subjects[task.id]) <= most)
 
@@ -73,14 +73,8 @@ def _why_due(scene: Scene, memory: Memory, task: str) -> str | None:
         return "The job had not worked on this yet."
     if not memory.is_unchanged(task):
         return "It had changed since the job last worked on it."
-    days, most = _days_since(last, scene), scene.job.options.get("max_age_days")
+    days, most = scene.days_since(last), scene.job.options.get("max_age_days")
     return f"The job last worked on it {days} days ago." if most is not None and days >= most else None
-
-
-def _days_since(then: datetime, scene: Scene) -> int:
-    """By the calendar: cron is late by hours, and a weekly job must not miss 7 days by a minute."""
-    zone = ZoneInfo(scene.job.timezone)
-    return (scene.now.astimezone(zone).date() - then.astimezone(zone).date()).days
 
 
 def _is_barred(job: Job, task: Task, subject: Subject) -> bool:

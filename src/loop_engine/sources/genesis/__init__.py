@@ -38,7 +38,7 @@ def plan(scene: Scene) -> Proposal:
         found = _found_filled(scene, repo) if has_arrived(forge, intent) else ()
         return Proposal(effects=[*found, effects.Intend(job.name, None)], ask_again=True)
     if intent:
-        proposal.remarks.append(f"{repo.full_name}: an earlier run began it, and no other is started before it is done")
+        proposal.remark(repo, "an earlier run began it, and no other is started before it is done")
     else:
         verdict = guard.verdict(scene)
         proposal.remarks.append(verdict.remark)

@@ -28,14 +28,10 @@ def refusal(job: Job, control: Control, only: Repo | None, wishes: Wishes) -> st
     under_way = only and marks.folder_of(control, job, only)
     if wishes.are_for_a_mission and only is None:
         return "Say which repo the mission is in, with --repo."
+    if wishes.close and wishes.goal:
+        return "Give --close or --goal, not both."
     if wishes.close:
-        return (
-            "Give --close or --goal, not both."
-            if wishes.goal
-            else None
-            if under_way
-            else f"{job.name} has no mission there to close."
-        )
+        return None if under_way else f"{job.name} has no mission there to close."
     if wishes.are_for_a_mission and not 0 < len(wishes.goal) <= LONGEST_GOAL:
         return f"Say what the mission is to achieve, with --goal and in at most {LONGEST_GOAL} characters."
     roadmap = f"{job.options.get('folder', FOLDER)}/name/{mission.ROADMAP}"
@@ -56,7 +52,7 @@ def plan(scene: Scene) -> Proposal:
     repos = [scene.only] if scene.only else marks.repos_with("mission", scene)
     for repo in repos:
         if marks.has(scene.control, scene.job, "attended", repo) and not (scene.only or scene.wishes.attended):
-            proposal.remarks.append(f"{repo.full_name}: its mission is attended, and goes on when named with --repo")
+            proposal.remark(repo, "its mission is attended, and goes on when named with --repo")
             continue
         with scene.visit(repo) as target:
             if target:

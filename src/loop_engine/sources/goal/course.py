@@ -53,7 +53,7 @@ def is_over(scene: Scene, target: Target, folder: str) -> bool:
 def go_on(scene: Scene, target: Target, proposal: Proposal) -> None:
     repo, control, job = target.repo, scene.control, scene.job
     if (folder := marks.folder_of(control, job, repo)) is None:
-        proposal.remarks.append(f"{repo.full_name}: no mission is under way there; start one with --goal")
+        proposal.remark(repo, "no mission is under way there; start one with --goal")
         return
     if is_over(scene, target, folder):
         _end(scene, target, folder, proposal)
@@ -73,7 +73,7 @@ def go_on(scene: Scene, target: Target, proposal: Proposal) -> None:
         _close(repo, unwanted, "Its mission's roadmap is gone.", proposal)
     elif roadmap is None or last in control.state.changes:
         what = {first: "plan", last: "hand-off"}.get(changes[0].task, "open change")
-        proposal.remarks.append(f"{repo.full_name}: the mission waits for its {what} to merge")
+        proposal.remark(repo, f"the mission waits for its {what} to merge")
     elif is_closing or not (_take_items(scene, target, folder, roadmap, proposal) or _waits(scene, repo, proposal)):
         _hand_off(scene, target, folder, roadmap, proposal)
     else:
@@ -93,7 +93,7 @@ def _waits(scene: Scene, repo: Repo, proposal: Proposal) -> bool:
     return (
         bool(in_hand(scene.control, scene.job, repo))
         or any((each.repo, each.job) == (repo.key, scene.job.name) for each in patches)
-        or any((each.repo, each.kind) == (repo.key, "revert") for each in state.changes.values())
+        or scene.is_reverting(repo)
     )
 
 
@@ -111,8 +111,11 @@ def _hand_off(scene: Scene, target: Target, folder: str, roadmap: bytes, proposa
 def _take_items(scene: Scene, target: Target, folder: str, roadmap: bytes, proposal: Proposal) -> bool:
     """False if no item is ready, and the owner is not being asked to mend the roadmap."""
     path, goal = f"{folder}/{mission.ROADMAP}", _goal(target, folder)
+    if lanes.is_unusable(scene, target.repo, path, roadmap, proposal):
+        return True
     most, before = scene.most_tasks(USUAL_TASKS) - len(proposal.tasks), len(proposal.effects)
     ready = lanes.side_by_side(scene, target, path, roadmap, proposal, max(most, 1))
+    ready = scene.within_room(target.repo, ready, proposal)
     about = f"This is one item of a mission, whose spec is {folder}/{mission.SPEC}."
     about += f" Leave its papers as they are.\n\n{mission.frame_in(goal).text}"
     steps = tuple(step for step in scene.job.steps if step not in ("frame", "spec")) or ("build",)
@@ -139,7 +142,7 @@ def _end(scene: Scene, target: Target, folder: str, proposal: Proposal) -> None:
     repo, control, job = target.repo, scene.control, scene.job
     is_dropped = target.read(f"{folder}/{mission.ROADMAP}") is None
     how = "is dropped, as it has no roadmap on the default branch" if is_dropped else "is over"
-    proposal.remarks.append(f"{repo.full_name}: the mission {folder} {how}")
+    proposal.remark(repo, f"the mission {folder} {how}")
     # The owner has heard of a plan that failed, and knows of one that they stopped or closed.
     skipped = control.state.skips.get(first := task_id(repo, folder, "spec"))
     is_known = scene.wishes.close or any(marks.has(control, job, kind, repo) for kind in ("closing", "attended"))

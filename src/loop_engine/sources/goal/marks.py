@@ -31,7 +31,7 @@ def has(control: Control, job: Job, kind: Kind, repo: Repo) -> bool:
 
 
 def setting(scene: Scene, kind: Kind, repo: Repo, is_so: bool = True, folder: str = "") -> Effect:
-    return effects.Mark(scene.job.name, key(kind, repo), Seen(folder, scene.now) if is_so else None)
+    return scene.mark(key(kind, repo), folder if is_so else None)
 
 
 def forgetting(scene: Scene, repo: Repo) -> Iterator[Effect]:
@@ -40,9 +40,7 @@ def forgetting(scene: Scene, repo: Repo) -> Iterator[Effect]:
 
 def repos_with(kind: Kind, scene: Scene, todo: Iterable[Effect] = ()) -> list[Repo]:
     """Once `todo` has been performed."""
-    seen = scene.control.state.job(scene.job.name).seen | {
-        each.key: each.seen for each in todo if isinstance(each, effects.Mark)
-    }
+    seen = {**scene.marks, **{each.key: each.seen for each in todo if isinstance(each, effects.Mark)}}
     return [repo for repo in scene.control.registry.repos if seen.get(key(kind, repo))]
 
 

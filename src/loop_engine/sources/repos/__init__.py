@@ -18,7 +18,7 @@ from loop_engine.sources.proposals import as_backlog_items
 from loop_engine.sources.repos import memory, reports, review, tasks
 from loop_engine.sources.repos.brief import Brief
 from loop_engine.sources.repos.settings import SETTINGS
-from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target
+from loop_engine.sources.source import Ending, Proposal, Scene, Source, Target, starting_at
 
 _TURNED_DOWN = "closed-by-owner"
 
@@ -53,8 +53,7 @@ def _in_order(scene: Scene, repos: tuple[Repo, ...], looks: Mapping[str, Seen], 
             return sorted(random.Random(scene.run).sample(repos, len(repos)), key=lambda repo: repo.key in last)
         case "oldest":
             return sorted(repos, key=lambda repo: looks[repo.key].at.timestamp() if repo.key in looks else 0)
-    first = cursor % max(len(repos), 1)
-    return [*repos[first:], *repos[:first]]
+    return starting_at(cursor, repos)
 
 
 def _own_skips(scene: Scene) -> dict[str, Skipped]:
@@ -68,9 +67,9 @@ def _tidying(scene: Scene, looks: Mapping[str, Seen]) -> Iterator[Effect]:
     for task, entry in _own_skips(scene).items():
         if entry.revision != tasks.revision_of(job, looks.get(entry.repo)) and entry.code != _TURNED_DOWN:
             yield effects.Unskip(task)
-    for key in scene.control.state.job(job.name).seen:
+    for key in scene.marks:
         if not scene.control.registry.find(key.removeprefix("requeued:")):
-            yield effects.Mark(job.name, key, None)
+            yield scene.mark(key, None)
 
 
 def _offered(scene: Scene, target: Target, last: Seen | None, proposal: Proposal) -> Task | None:
@@ -98,7 +97,7 @@ def _offered(scene: Scene, target: Target, last: Seen | None, proposal: Proposal
     else:
         proposal.effects += map(effects.Unskip, skips)
         return task
-    proposal.remarks.append(f"{repo.full_name}: passed over, since {why}")
+    proposal.remark(repo, f"passed over, since {why}")
     return None
 
 

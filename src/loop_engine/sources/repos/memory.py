@@ -27,7 +27,7 @@ def last_looks(scene: Scene) -> dict[str, Seen]:
     old = reviewed_in_version_2(scene.files, registry) if job.options.get("pick") == "oldest" else {}
     if not job.options.get("check_docs"):  # those were reviews of docs, and spare no other work
         old = {key: replace(seen, revision="") for key, seen in old.items()}
-    return old | scene.control.state.job(job.name).seen
+    return {**old, **scene.marks}
 
 
 def reviewed_in_version_2(files: Files, registry: Registry) -> dict[str, Seen]:
@@ -63,7 +63,7 @@ def _reviewed(lines: list[str], registry: Registry) -> Iterator[tuple[Repo, str]
 
 def last_runs_repos(scene: Scene) -> set[str]:
     job, registry = scene.job, scene.control.registry
-    if seen := {key: each for key, each in scene.control.state.job(job.name).seen.items() if registry.find(key)}:
+    if seen := {key: each for key, each in scene.marks.items() if registry.find(key)}:
         newest = max(each.at for each in seen.values())
         return {key for key, each in seen.items() if each.at == newest}
     records = latest_records(scene.files, scene.now, limit=RECORDS_READ, job=job.name)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
-from zoneinfo import ZoneInfo
 
 from loop_engine.model import effects
 from loop_engine.model.config import Repo
@@ -22,7 +21,7 @@ _FATES = {"merged": "merged", "refused": "closed, with its branch kept", "held":
 
 def named(brief: Brief, scene: Scene, repo: Repo) -> Brief:
     """Plan notes which names are taken, so that a replay of publish chooses the same one."""
-    day = scene.now.astimezone(ZoneInfo(scene.job.timezone))
+    day = scene.today
     name = repo.name if scene.control.registry.find(repo.name) else f"{repo.owner}-{repo.name}"
     stem = f"{day:%Y-%m-%d}-{name}" if brief.report == "experiments" else f"{scene.job.name}-{day:%G-W%V}-{name}"
     names = (each.lower() for each in scene.files.names(brief.report)) if brief.report else ()

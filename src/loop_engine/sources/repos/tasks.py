@@ -11,8 +11,7 @@ from loop_engine.model.scope import why_only_reviewed
 from loop_engine.model.state import Change, Seen
 from loop_engine.model.task import Task, fingerprint
 from loop_engine.model.telling import PROVISIONAL_TITLE, findings_list
-from loop_engine.sources.backlog.items import read_list
-from loop_engine.sources.proposals import already_listed, why_no_backlog
+from loop_engine.sources.proposals import already_listed, read_list, why_no_backlog
 from loop_engine.sources.repos import memory, reports, review
 from loop_engine.sources.repos.brief import Brief
 from loop_engine.sources.source import Scene, Target
@@ -31,8 +30,7 @@ def revision_of(job: Job, last: Seen | None) -> str:
 
 
 def open_changes(scene: Scene, repo: Repo) -> list[Change]:
-    changes = scene.control.state.changes.values()
-    return [change for change in changes if (change.repo, change.source) == (repo.key, source_of(scene.job))]
+    return [change for change in scene.changes_in(repo) if change.source == source_of(scene.job)]
 
 
 def may_change(scene: Scene, repo: Repo) -> bool:

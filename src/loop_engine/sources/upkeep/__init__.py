@@ -6,9 +6,8 @@ from loop_engine.model import effects
 from loop_engine.model.config import REPAIRS_A_RUN
 from loop_engine.model.effects import Effect
 from loop_engine.model.result import Result, builds
-from loop_engine.model.scope import candidates
 from loop_engine.model.task import Task
-from loop_engine.sources.source import Ending, Proposal, Scene, Source
+from loop_engine.sources.source import Ending, Proposal, Scene, Source, starting_at
 from loop_engine.sources.upkeep import adoption, default_branch, first_workflow, fixes, inherited
 from loop_engine.sources.upkeep.settings import SETTINGS
 from loop_engine.sources.upkeep.visit import Visit
@@ -17,10 +16,9 @@ STEPS = (adoption.adopt_bumps, inherited.adopt_old_pulls, default_branch.mend, f
 
 
 def plan(scene: Scene) -> Proposal:
-    proposal, repos = Proposal(), (scene.only,) if scene.only else candidates(scene.job, scene.control.registry)
+    proposal = Proposal()
     # A different repo goes first each day, so that none is always past the limit.
-    first = scene.now.toordinal() % max(len(repos), 1)
-    for repo in (*repos[first:], *repos[:first]):
+    for repo in starting_at(scene.now.toordinal(), scene.repos):
         with scene.visit(repo) as target:
             if target:
                 visit = Visit(scene, target, proposal, scene.most_tasks(REPAIRS_A_RUN))

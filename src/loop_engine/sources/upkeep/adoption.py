@@ -20,9 +20,9 @@ def adopt_bumps(visit: Visit) -> None:
             continue
         commits = forge.commits(repo, pull)
         if not bumps.is_all_the_bots(pull, commits):
-            visit.proposal.remarks.append(f"{repo.full_name}: #{pull.number} has a commit that is not the bot's own")
+            visit.proposal.remark(repo, f"#{pull.number} has a commit that is not the bot's own")
         elif (release := bumps.release_of(pull, commits)) in reverted:
-            visit.proposal.remarks.append(f"{repo.full_name}: #{pull.number} is a bump that had to be reverted")
+            visit.proposal.remark(repo, f"#{pull.number} is a bump that had to be reverted")
         else:
             change = replace(_change(visit, task, release, pull, known), major=bumps.is_major(pull, commits))
             visit.proposal.effects.append(effects.Adopt(change))

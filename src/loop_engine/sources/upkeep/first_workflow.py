@@ -30,7 +30,7 @@ def add(visit: Visit) -> None:
     text = ci_workflow.render(recipe, tools_for(repo, files), facts.branch)
     # Detected commands quote the repo's manifests, which must not reach an expression.
     if not recipe.verify or "${{" in text:
-        visit.proposal.remarks.append(f"{repo.full_name}: it has no CI, and no verify command to make a workflow from")
+        visit.proposal.remark(repo, "it has no CI, and no verify command to make a workflow from")
         return
     path = ".github/workflows/loop-ci.yml" if ci_workflow.USUAL_PATH in files else ci_workflow.USUAL_PATH
     if path not in files and visit.wants(task := replace(task, is_template=True, writes={path: text.encode()})):

@@ -13,6 +13,7 @@ from loop_engine.sources.upkeep.visit import SOURCE, Visit
 
 MOST_FIXES = 2
 
+_PAST_MENDING = {*TAKEN_OVER, "item-changed", "original-taken-over", "base-rewritten"}
 _RED = "CI fails on this branch. Find the cause in the logs, and mend it without losing the branch's purpose."
 _RED_BUMP = (
     "A dependency update is applied in this checkout, and CI fails with it. Adapt the code to the new version. "
@@ -34,12 +35,7 @@ def fix_changes(visit: Visit) -> None:
         elif change.inherited and change.evidence.judged == "void":
             broken = False  # it is the owner's, mended or not
         else:
-            broken = (red or "conflict" in found) and not found & {
-                *TAKEN_OVER,
-                "item-changed",
-                "original-taken-over",
-                "base-rewritten",
-            }
+            broken = (red or "conflict" in found) and not found & _PAST_MENDING
         policy = policy_for(visit.scene.control, change.job, visit.target.repo, visit.scene.now)
         if broken and not (policy.why_no_writes or change.owners_to_merge):
             _fix(visit, change, red)

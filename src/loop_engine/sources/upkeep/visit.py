@@ -26,7 +26,7 @@ class Visit:
 
     @property
     def changes(self) -> list[Change]:
-        return [each for each in self.scene.control.state.changes.values() if each.repo == self.target.repo.key]
+        return self.scene.changes_in(self.target.repo)
 
     @property
     def is_a_vault(self) -> bool:
@@ -63,9 +63,9 @@ class Visit:
 
     def forget_what_has_passed(self) -> None:
         state, key = self.scene.control.state, self.target.repo.key
-        for task, entry in state.skips.items():
+        for task, entry in self.scene.skips_in(self.target.repo, SOURCE).items():
             remembered = entry.code == "reverted" and self.scene.now - entry.since < REVERT_REMEMBERED
-            if (entry.repo, entry.source) == (key, SOURCE) and task not in self.live and not remembered:
+            if task not in self.live and not remembered:
                 self.proposal.effects.append(effects.Unskip(task))
         gone = (need for need in state.needs_you if need.startswith(f"{SOURCE}:{key}:") and need not in self.live)
         self.proposal.effects.extend(map(effects.Clear, gone))

@@ -9,7 +9,6 @@ from loop_engine.model.diff import Diff
 from loop_engine.model.effects import Effect
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
-from loop_engine.model.scope import candidates
 from loop_engine.model.state import Seen
 from loop_engine.model.task import Task
 from loop_engine.sources.source import Ending, Proposal, Scene, Source
@@ -25,7 +24,7 @@ def plan(scene: Scene) -> Proposal:
     # The usual default, every repo in the rotation, would put a journal in each.
     if not (isinstance(job.repos, tuple) and job.repos):
         return Proposal(remarks=[f'name the vault in the "repos" of {job.name}, as a list'])
-    for repo in (scene.only,) if scene.only else candidates(job, scene.control.registry):
+    for repo in scene.repos:
         with scene.visit(repo) as target:
             if target:
                 Visit(scene, target, proposal).look()

@@ -14,14 +14,14 @@ from loop_engine.gate.codes import TAKEN_OVER
 from loop_engine.git import Git
 from loop_engine.model import effects
 from loop_engine.model.effects import Effect
-from loop_engine.model.state import Change, Need, Seen
+from loop_engine.model.state import Change, Need
 from loop_engine.model.task import OWN_COMMIT, Edit, Task, fingerprint
 from loop_engine.sources.retrying import REST
-from loop_engine.sources.source import Proposal, Scene, Target
+from loop_engine.sources.source import Proposal, Scene, Target, raised_if
 from loop_engine.sources.vault import filing, journal, review
 from loop_engine.sources.vault.layout import Layout
 from loop_engine.sources.vault.scan import LARGEST_NOTE, LARGEST_VAULT, Scan
-from loop_engine.sources.vault.week import Week, label_of, monday_of
+from loop_engine.sources.vault.week import Week, label_of
 
 SOURCE = "vault"
 OLD_BRANCH = "claude/loop-vault-"
@@ -36,10 +36,10 @@ class Visit:
     proposal: Proposal
 
     def __post_init__(self) -> None:
-        job = self.scene.job
-        self._state, self._key = self.scene.control.state, self.target.repo.key
-        self._seen, self._monday = self._state.job(job.name).seen, monday_of(self.scene.now, job.timezone)
-        ours = (each for each in self._state.changes.values() if (each.repo, each.source) == (self._key, SOURCE))
+        scene, repo = self.scene, self.target.repo
+        self._state, self._key, self._skips = scene.control.state, repo.key, scene.skips_in(repo, SOURCE)
+        self._monday = scene.today - timedelta(days=scene.today.weekday())
+        ours = (each for each in scene.changes_in(repo) if each.source == SOURCE)
         self._change: Change | None = next(ours, None)
         self._head = self._change.head if self._change else self.target.facts.head
 
@@ -59,7 +59,7 @@ class Visit:
         if self._waits_for_old_change() or self._is_sealed() or self._lacks_index():
             return None
         if change:
-            text = review.account(self._counts_before, self._scan, self._files_changed)
+            text = review.account(self._scan_before.counts, self._scan, self._files_changed)
             self.proposal.effects.append(review.comment(self.target.repo, change, text))
         # Plan asks twice. A run that ended in between changes the journal, and must not cost the agent its turn.
         made = (make() for make in (self._writing, self._filing, self._mapping))
@@ -84,7 +84,7 @@ class Visit:
         return " " not in parents and f"{OWN_COMMIT}{self.scene.run}" in message.splitlines()
 
     def _remark(self, text: str) -> None:
-        self.proposal.remarks.append(f"{self.target.repo.full_name}: {text}")
+        self.proposal.remark(self.target.repo, f"{text}")
 
     @cached_property
     def _git(self) -> Git:
@@ -100,28 +100,28 @@ class Visit:
         return self._git.text("merge-base", self.target.facts.head, self._head)
 
     @cached_property
-    def _counts_before(self) -> list[int]:
-        return (Scan.of(self._scan.layout, TreeFiles(self._git, self._fork)) if self._change else self._scan).counts
+    def _scan_before(self) -> Scan:
+        """Where the change left the default branch."""
+        return Scan.of(self._scan.layout, TreeFiles(self._git, self._fork)) if self._change else self._scan
 
     @cached_property
     def _files_changed(self) -> list[str]:
         return list(self._git.changed(self._fork, self._head))
 
     def _retrying(self) -> Iterator[Effect]:
-        for task, entry in self._state.skips.items():
-            is_due = entry.code != "skipped-by-owner" and self.scene.now - entry.since >= REST
-            if (entry.repo, entry.source) == (self._key, SOURCE) and is_due:
+        for task, entry in self._skips.items():
+            if entry.code != "skipped-by-owner" and self.scene.now - entry.since >= REST:
                 self.proposal.ask_again = True
                 yield effects.Unskip(task)
 
     def _was_closed_this_week(self) -> bool:
         """That is, one that was opened this week, or that had this week's note."""
-        mark = self._seen.get(f"journal:{self._key}")
+        mark = self.scene.marks.get(f"journal:{self._key}")
         noted = mark.at if mark and mark.revision == self._monday.isoformat() else None
         return not self._change and any(
-            (entry.repo, entry.source, entry.code) == (self._key, SOURCE, "closed-by-owner")
+            entry.code == "closed-by-owner"
             and (entry.revision == label_of(self._monday) or (noted is not None and noted < entry.since))
-            for entry in self._state.skips.values()
+            for entry in self._skips.values()
         )
 
     def _waits_for_old_change(self) -> bool:
@@ -154,7 +154,7 @@ class Visit:
 
     def _raise_if(self, stands: bool, cause: str, text: str, url: str | None = None) -> None:
         need = Need(f"vault-{cause}:{self._key}", "vault-settings", text, self._key, url)
-        self.proposal.effects.append(effects.Raise(need) if stands else effects.Clear(need.key))
+        self.proposal.effects.append(raised_if(stands, need))
 
     def _task(self, kind: str, title: str, goal: str, revision: str, **keys: Any) -> Task:
         change, name = self._change, fingerprint(self._key, SOURCE, kind)
@@ -175,7 +175,7 @@ class Visit:
 
     def _memo(self, **more: Any) -> dict[str, Any]:
         layout = msgspec.to_builtins(self._scan.layout)
-        return {"layout": layout, "before": self._counts_before, "files": self._files_changed, **more}
+        return {"layout": layout, "before": self._scan_before.counts, "files": self._files_changed, **more}
 
     def _merging(self) -> Task:
         """The owner's side wins. What the engine had put in those files is made again afterwards."""
@@ -187,7 +187,7 @@ class Visit:
 
     def _writing(self) -> Task | None:
         scan, key, last_week = self._scan, f"journal:{self._key}", self._monday - WEEK
-        mark = self._seen.get(key)
+        mark = self.scene.marks.get(key)
         newest = date.fromisoformat(mark.revision) if mark else last_week
         mondays = (self._monday - back * WEEK for back in range(WEEKS_MADE_UP, -1, -1))
         # The newest note was written before its week was over. A note that is gone was the owner's to remove.
@@ -210,7 +210,7 @@ class Visit:
         if not notes:
             written = max(filter(self._has_note, owed), default=newest).isoformat()
             if not mark or mark.revision != written:
-                self.proposal.effects.append(effects.Mark(self.scene.job.name, key, Seen(written, self.scene.now)))
+                self.proposal.effects.append(self.scene.mark(key, written))
         if is_worse or not notes:
             return None
         week = label_of(self._monday)
@@ -221,7 +221,7 @@ class Visit:
             week,
             writes={path: note.content for path, note in notes.items()},
             why=f"This is how it began; a comment keeps the figures current.\n\n"
-            f"{review.account(self._counts_before, after, notes)}\n",
+            f"{review.account(self._scan_before.counts, after, notes)}\n",
         )
 
     def _has_note(self, monday: date) -> bool:
@@ -243,9 +243,10 @@ class Visit:
     def _filing(self) -> Task | None:
         scan, layout = self._scan, self._scan.layout
         live = {filing.key_of(self._key, path) for path in scan.untyped | scan.orphans}
-        gone = (key for key in self._seen if key.startswith(filing.prefix_of(self._key)) and key not in live)
-        self.proposal.effects += [effects.Mark(self.scene.job.name, key, None) for key in gone]
-        if not (batch := filing.wanting(scan, self._key, self._seen)[: layout.notes_per_run]):
+        gone = (key for key in self.scene.marks if key.startswith(filing.prefix_of(self._key)) and key not in live)
+        self.proposal.effects += [self.scene.mark(key, None) for key in gone]
+        hubs = filing.hubs_of(scan)
+        if not (batch := filing.wanting(scan, self._key, self.scene.marks)[: layout.notes_per_run]):
             return None
         return self._task(
             "filing",
@@ -258,17 +259,17 @@ class Visit:
             may_change_nothing=True,
             then=layout.map.command if layout.map else None,
             memo=self._memo(
-                hubs=filing.hubs_of(scan),
-                asked={path: filing.question(scan, path, filing.hubs_of(scan)) for path in batch},
+                hubs=hubs,
+                asked={path: filing.question(scan, path, hubs) for path in batch},
                 shape=scan.shape,
             ),
         )
 
     def _mapping(self) -> Task | None:
-        scan, script, mark = self._scan, self._scan.layout.map, self._seen.get(f"map:{self._key}")
+        scan, script, mark = self._scan, self._scan.layout.map, self.scene.marks.get(f"map:{self._key}")
         if not (script and self._change) or (mark and mark.revision == scan.shape):
             return None
-        if scan.shape == Scan.of(scan.layout, TreeFiles(self._git, self._fork)).shape:
+        if scan.shape == self._scan_before.shape:
             return None
         return self._task(
             "map",

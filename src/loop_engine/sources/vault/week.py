@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, timedelta
 from functools import cached_property
 from typing import get_args
 from urllib.parse import quote
-from zoneinfo import ZoneInfo
 
 from loop_engine.model.markdown import inert
 from loop_engine.model.paths import inside
@@ -23,11 +22,6 @@ TITLES_FROM = timedelta(weeks=4)  # a change may have been opened this long befo
 # Even in a code span these would mislead a map script, or be run by a plugin such as Dataview or Templater.
 _LOOKALIKES = str.maketrans({sign: chr(ord(sign) + 0xFEE0) for sign in "[]#%<>$=|"})
 _URL = re.compile(r"https?://[\w.:/-]+")
-
-
-def monday_of(moment: datetime, zone: str) -> date:
-    day = moment.astimezone(ZoneInfo(zone)).date()
-    return day - timedelta(days=day.weekday())
 
 
 def label_of(monday: date) -> str:
@@ -50,18 +44,18 @@ class Week:
     may_quote: Callable[[str | None], bool]  # free text about a repo
     monday: date
 
-    def _midnight(self, day: date) -> datetime:
-        return datetime.combine(day, time(), ZoneInfo(self.scene.job.timezone)).astimezone(UTC)
-
     @cached_property
     def _lately(self) -> list[Record]:
-        start, end = self._midnight(self.monday - TITLES_FROM), self._midnight(self.monday + timedelta(weeks=1))
+        start, end = (
+            self.scene.midnight(self.monday - TITLES_FROM),
+            self.scene.midnight(self.monday + timedelta(weeks=1)),
+        )
         found = (each for each in records_between(self.scene.files, start, end) if start <= each.started < end)
         return sorted((each for each in found if each.started <= self.scene.now), key=lambda each: each.started)
 
     @cached_property
     def _records(self) -> list[Record]:
-        start = self._midnight(self.monday)
+        start = self.scene.midnight(self.monday)
         return [record for record in self._lately if record.started >= start]
 
     @cached_property

@@ -4,8 +4,6 @@ Like every plan, its own has already finished the runs that died and settled eve
 """
 
 from loop_engine.forge.protocol import ForgeError
-from loop_engine.model import effects
-from loop_engine.model.state import Seen
 from loop_engine.sources.source import Proposal, Scene, Source
 from loop_engine.sources.watchdog import slots, warnings
 from loop_engine.sources.watchdog.settings import SETTINGS
@@ -13,13 +11,12 @@ from loop_engine.sources.watchdog.stopped import HALTED, LOOKED, while_stopped
 
 
 def plan(scene: Scene) -> Proposal:
-    proposal, seen = Proposal(), scene.control.state.job(scene.job.name).seen
-    last = seen.get(LOOKED)
+    proposal, last = Proposal(), scene.marks.get(LOOKED)
     states = scene.home.workflow_states() if scene.home else None
     proposal.effects += slots.watch(scene, states, last.at if last else None, proposal.remarks)
-    proposal.effects.append(effects.Mark(scene.job.name, LOOKED, Seen("", scene.now)))
-    if HALTED in seen:
-        proposal.effects.append(effects.Mark(scene.job.name, HALTED, None))
+    proposal.effects.append(scene.mark(LOOKED, ""))
+    if HALTED in scene.marks:
+        proposal.effects.append(scene.mark(HALTED, None))
     for warn in warnings.WARNINGS:
         try:
             proposal.effects += list(warn(scene))

@@ -28,8 +28,7 @@ def watch(
     scene: Scene, states: Mapping[str, str] | None, since: datetime | None, remarks: list[str]
 ) -> Iterator[Effect]:
     """`states` has GitHub's word for each workflow, and `since` is the last look."""
-    control, seen = scene.control, scene.control.state.job(scene.job.name).seen
-    watched: set[str] = set()
+    control, watched = scene.control, set[str]()
     for job in (job for job in control.schedule.loops if job.source):
         state = states.get(job.workflow) if states is not None and job.has_workflow else "elsewhere"
         if state == "disabled_inactivity":
@@ -45,8 +44,8 @@ def watch(
         else:
             watched.add(job.name)
             yield from _watch_job(scene, job, state, since, remarks)
-    stale = (key for key in seen if ":" in key and key.partition(":")[2] not in watched)
-    yield from (effects.Mark(scene.job.name, key, None) for key in stale)
+    stale = (key for key in scene.marks if ":" in key and key.partition(":")[2] not in watched)
+    yield from (scene.mark(key, None) for key in stale)
 
 
 def _watch_job(
@@ -55,18 +54,17 @@ def _watch_job(
     entry, now = scene.control.state.job(job.name), scene.now
     due = None if entry.claim else due_slot(job, scene.control.state, scene.files, now)
     overdue = due if due and now - due >= CRON_GETS else None
-    seen = scene.control.state.job(scene.job.name).seen
     # Slots from before the job existed or had these times, or while it was off, are not missed.
-    times, watched = fingerprint(job.schedule, job.timezone, _rule_of(job)), seen.get(_watched(job))
+    times, watched = fingerprint(job.schedule, job.timezone, _rule_of(job)), scene.marks.get(_watched(job))
     if watched is None or watched.revision != times:
         watched = None
         yield effects.Mark(scene.job.name, _watched(job), Seen(times, due or now))
     # The mark says since when this slot has been waited for.
-    mark = seen.get(_key(job))
+    mark = scene.marks.get(_key(job))
     waited_for = f"{iso(overdue)} {entry.last_record}" if overdue else None
     is_stubborn = mark is not None and mark.revision == waited_for and now - mark.at >= A_START_TAKES
     if waited_for != (mark.revision if mark else None):
-        yield effects.Mark(scene.job.name, _key(job), Seen(waited_for, now) if waited_for else None)
+        yield scene.mark(_key(job), waited_for)
     if overdue:
         remarks.append(f"{job.name} owes its slot of {iso(overdue)}")
         if state in _CAN_START:
@@ -87,7 +85,7 @@ def _watch_job(
 def _has_caught_up(scene: Scene, job: Job, due: datetime | None) -> bool:
     """A job can have a fresh slot due at every look, so that alone keeps no miss standing."""
     state = scene.control.state
-    need, miss = state.needs_you.get(_key(job)), state.job(scene.job.name).seen.get(_missed(job))
+    need, miss = state.needs_you.get(_key(job)), scene.marks.get(_missed(job))
     if miss and scene.now - miss.at < A_MISS_STANDS:
         return False
     last = state.job(job.name).last_slot

@@ -6,7 +6,7 @@ from datetime import timedelta
 from loop_engine.model import effects, secrets
 from loop_engine.model.budget import ActionsMinutes
 from loop_engine.model.effects import Effect
-from loop_engine.model.state import Need, Seen
+from loop_engine.model.state import Need
 from loop_engine.model.times import iso
 from loop_engine.sources.source import Scene
 from loop_engine.store.records import records_between
@@ -53,7 +53,7 @@ def the_grants(scene: Scene) -> Iterator[Effect]:
 def the_minutes(scene: Scene) -> Iterator[Effect]:
     if scene.home is None:
         return
-    last, now = scene.control.state.job(scene.job.name).seen.get(METERED), scene.now
+    last, now = scene.marks.get(METERED), scene.now
     start = max(last.at if last else now - timedelta(days=1), now - LONGEST_COUNT)
     own, targets, billed = scene.home.minutes_between(start, now), 0, 0
     recent = (
@@ -70,7 +70,7 @@ def the_minutes(scene: Scene) -> Iterator[Effect]:
                     targets += (used := target.forge.ci_minutes(repo, start, now))
                     billed += used * (not target.facts.public)
     counted = ActionsMinutes(own, targets, billed + own * (not scene.control_is_public))
-    yield from (effects.Meter(counted), effects.Mark(scene.job.name, METERED, Seen("", now)))
+    yield from (effects.Meter(counted), scene.mark(METERED, ""))
 
     month = records_between(scene.files, now, now, scene.job.name)
     total = counted.billed + sum(each.actions_minutes.billed for each in month if each.actions_minutes)
