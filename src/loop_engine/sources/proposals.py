@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from loop_engine.model import checklist
 from loop_engine.model.config import Job, Repo
+from loop_engine.model.diff import FILE_MODES
 from loop_engine.model.paths import inside, outside
 from loop_engine.model.printable import printable_line
 from loop_engine.model.result import Finding, Result
@@ -40,7 +41,7 @@ def why_no_backlog(target: Target, path: str) -> str | None:
     if folder := next((each for each in places[1:] if each in entries), None):
         return f"{folder} is a file, a link or a submodule, and no folder"
     is_folder = any(each.startswith(f"{path}/") for each in entries)
-    if is_folder or (path in entries and not entries[path].mode.startswith("100")):
+    if is_folder or (path in entries and entries[path].mode not in FILE_MODES):
         return f"{path} is a folder, a link or a submodule, and no file"
     return None
 

@@ -10,14 +10,13 @@ from typing import Literal
 
 from loop_engine.git import Entry
 from loop_engine.model.config import Globs
-from loop_engine.model.diff import Diff
+from loop_engine.model.diff import FILE_MODES, Diff
 from loop_engine.model.paths import inside
 from loop_engine.model.task import fingerprint
 from loop_engine.sources.identity import blob_id
 
 NOTHING = "0" * 16  # the revision of no files
 
-_REGULAR = ("100644", "100755")  # not a symlink or a submodule
 _UNSPEAKABLE = re.compile("[\0-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")  # in no prompt, glob or JSON as itself
 
 
@@ -44,7 +43,7 @@ class Selection:
 
     def subjects(self, entries: Mapping[str, Entry]) -> list[Subject]:
         groups = defaultdict[str, dict[str, str]](dict)
-        for path in self._chosen(path for path, entry in entries.items() if entry.mode in _REGULAR):
+        for path in self._chosen(path for path, entry in entries.items() if entry.mode in FILE_MODES):
             groups[self.name_of(path)][path] = entries[path].oid
         return [
             Subject(name, blobs, combined(*(self._revision_of(*each) for each in blobs.items())))
@@ -59,7 +58,7 @@ class Selection:
         found, chosen = defaultdict[str, str](lambda: NOTHING), set(self._chosen(diff.paths))
         for change in diff.changes:
             for mode, files in ((change.old_mode, diff.before), (change.new_mode, diff.after)):
-                if change.path in chosen and mode in _REGULAR:
+                if change.path in chosen and mode in FILE_MODES:
                     name, blob = self.name_of(change.path), blob_id(files[change.path])
                     found[name] = combined(found[name], self._revision_of(change.path, blob))
         return dict(found)

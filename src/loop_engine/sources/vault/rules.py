@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from loop_engine.model.diff import Diff, FileChange
+from loop_engine.model.diff import FILE_MODES, Diff, FileChange
 from loop_engine.model.paths import inside
 from loop_engine.model.reason import Reason
 from loop_engine.sources.vault import table
@@ -13,7 +13,6 @@ from loop_engine.sources.vault.scan import Scan
 
 # What may follow the link: a few words, with nothing that links, hides, tags or runs.
 _REMARK = re.compile(r"(?:(?!%%|://)[^\[\]<>`#\0]){0,200}")
-_FILE_MODES = (None, "100644", "100755")
 
 
 def broken(layout: Layout, hubs: Collection[str], diff: Diff) -> Iterator[Reason]:
@@ -31,7 +30,7 @@ def _fault(
     change: FileChange, before: Scan, after: Scan, hubs: Collection[str], filed: list[str]
 ) -> tuple[str, str] | None:
     path, layout = change.path, before.layout
-    if inside([path], layout.map_paths) and change.new_mode in _FILE_MODES:
+    if inside([path], layout.map_paths) and change.new_mode in (None, *FILE_MODES):
         return None
     if change.new_mode is None:
         return "note-removed", "is deleted or moved"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from loop_engine.checks.diff import TreeFiles
+from loop_engine.model.diff import SYMLINK_MODE
 from loop_engine.model.paths import inside
 from loop_engine.model.task import fingerprint
 from loop_engine.model.text import LFS_POINTER
@@ -18,7 +19,6 @@ from loop_engine.sources.vault.notes import Note, key_of
 LARGEST_NOTE, LARGEST_VAULT = 2 * 2**20, 100 * 2**20  # bytes; a vault's attachments do not count
 
 _ATTACHMENT = re.compile(r"\.(?:avif|base|bmp|canvas|csv|flac|gif|jpe?g|m4a|mov|mp[34]|ogg|pdf|png|svg|wav|web[mp])$")
-_SYMLINK = "120000"
 _NO_TEXT = re.compile(rf"\0|\A{LFS_POINTER}")  # git-crypt's files have a NUL, as has any other binary
 
 
@@ -33,7 +33,7 @@ class Scan:
     def of(cls, layout: Layout, files: Mapping[str, bytes]) -> "Scan":
         notes = set(filter(layout.is_note, files))
         if isinstance(files, TreeFiles):
-            sizes = {path: files.size(path) for path in notes if files.entries[path].mode != _SYMLINK}
+            sizes = {path: files.size(path) for path in notes if files.entries[path].mode != SYMLINK_MODE}
         else:
             sizes = {path: len(files[path]) for path in notes}
         fitting = {path: size for path, size in sorted(sizes.items()) if size <= LARGEST_NOTE}
