@@ -85,7 +85,7 @@ def test_these_do_not(text):
         (b"---\ntitle: a: b\ntype: moc\n---\n", "moc", True),
         (b"---\ntitle: a: b\n---\n", None, True),
         (b"---\ntype: moc\n", None, True),
-        (b"---\rtype: moc\r---\r", None, True),
+        (b"---\rtype: moc\r---\r", "moc", False),
         (b"---\ntype: # none yet\nmeta:\n  type: moc\n---\n", None, False),
         (b"---\n---\ntype: moc\n", None, False),
         (b"", None, False),
