@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from loop_engine.model.paths import why_no_glob
 from loop_engine.model.task import Edit, line_fingerprint, text_lines
+from loop_engine.model.text import readable
 
 MAX_BYTES, MAX_ITEMS = 2 * 2**20, 5000
 
@@ -90,11 +91,7 @@ def fault(items: Sequence[Item], path: str) -> str | None:
 
 
 def _readable(line: str) -> str:
-    try:
-        line.encode()
-    except UnicodeEncodeError:
-        line = line.encode(errors="surrogateescape").decode("cp1252", errors="replace")
-    return line.lstrip("\ufeff").replace("\u00a0", " ").rstrip().expandtabs(4)
+    return readable(line).lstrip("\ufeff").replace("\u00a0", " ").rstrip().expandtabs(4)
 
 
 def _indent(line: str) -> int:

@@ -112,7 +112,8 @@ class Scene:
 
     def changes_in(self, repo: Repo) -> list[Change]:
         """The open ones, of any job."""
-        return [each for each in self.control.state.changes.values() if each.repo == repo.key]
+        key = repo.key
+        return [each for each in self.control.state.changes.values() if each.repo == key]
 
     def is_reverting(self, repo: Repo) -> bool:
         return any(each.kind == "revert" for each in self.changes_in(repo))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 
 from loop_engine.model import effects
 from loop_engine.model.hosting import Check
@@ -24,7 +25,7 @@ class Visit:
     limit: int
     live: set[str] = field(default_factory=set)  # ids of the tasks, and keys of the items, whose cause is still there
 
-    @property
+    @cached_property
     def changes(self) -> list[Change]:
         return self.scene.changes_in(self.target.repo)
 
