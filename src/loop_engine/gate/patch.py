@@ -1,9 +1,9 @@
 """Whether an agent's patch may be pushed at all. Adding a rule takes a function and a line in RULES."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from loop_engine.model.config import Globs
-from loop_engine.model.diff import Diff, FileChange
+from loop_engine.model.diff import Diff
 from loop_engine.model.paths import inside, outside
 from loop_engine.model.reason import Reason
 from loop_engine.model.task import Task
@@ -27,10 +27,8 @@ def engine_paths(task: Task, diff: Diff) -> Iterator[Reason]:
 RULES: tuple[Callable[[Task, Diff], Iterator[Reason]], ...] = (empty, hidden_paths, engine_paths)
 
 
-def refusals(task: Task, allow: Iterable[Globs], diff: Diff | Collection[str]) -> Iterator[Reason]:
+def refusals(task: Task, allow: Iterable[Globs], diff: Diff) -> Iterator[Reason]:
     """Work asks, so that the agent can try again, and publish asks once more."""
-    if not isinstance(diff, Diff):
-        diff = Diff(tuple(FileChange(path, None, None) for path in diff), {}, {})
     for path in outside(diff.paths, allow):
         yield Reason("path-not-allowed", f"{path} is outside the paths that this task may edit.", path)
     for rule in RULES:
