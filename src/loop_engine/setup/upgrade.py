@@ -13,7 +13,7 @@ from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.forge.github.api import Api
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.github.logins import login_from
-from loop_engine.git import Git, GitError, complaint
+from loop_engine.git import BRANCHES, TAGS, Git, GitError, complaint
 from loop_engine.model import secrets
 from loop_engine.model.config import Engine
 from loop_engine.model.markdown import inert
@@ -90,7 +90,7 @@ def _upstream(store: Store, repo: HostedRepo | None) -> str:
 def _fetch_engine(git: Git, url: str, ref: str | None) -> Engine:
     url = str(Path(url).resolve()) if Path(url).is_dir() else url
     try:
-        git.fetch(url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/engine")
+        git.fetch(url, BRANCHES, TAGS, "+HEAD:refs/engine")
     except GitError as error:
         raise LoopError(f"Cannot fetch the engine. Check {public_url(url)}, or give --url. {error}") from None
     commit = git.commit_at(ref or "refs/engine")
