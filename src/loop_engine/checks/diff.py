@@ -1,6 +1,6 @@
 """Reads git trees into the plain mappings that pure code works on."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from loop_engine.errors import CannotStartError
@@ -16,20 +16,14 @@ class TreeFiles(Mapping[str, bytes]):
         self.entries = git.entries(tree)
         self._content: dict[str, bytes] = {}
 
-    def load(self, paths: Iterable[str]) -> None:
-        """Read many files with one git call."""
-        wanted = [path for path in paths if path in self.entries and path not in self._content]
-        self._content |= {path: b"" for path in wanted if self.entries[path].mode == SUBMODULE_MODE}
-        wanted = [path for path in wanted if path not in self._content]
-        if wanted:
-            self._content |= zip(wanted, self._git.blobs([self.entries[path].oid for path in wanted]), strict=True)
-
     def size(self, path: str) -> int:
         """Without reading the file."""
         return self._git.size(self.entries[path].oid)
 
     def __getitem__(self, path: str) -> bytes:
-        self.load([path])
+        if path not in self._content:
+            entry = self.entries[path]
+            self._content[path] = b"" if entry.mode == SUBMODULE_MODE else next(self._git.blobs([entry.oid]))
         return self._content[path]
 
     def __contains__(self, path: object) -> bool:
