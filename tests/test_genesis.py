@@ -157,8 +157,8 @@ def test_a_kill_after_any_effect_leads_to_one_whole_repo_with_or_without_the_han
                 shutil.rmtree(fleet.folder / ".git/loop-engine/handoff", ignore_errors=True)
                 if begun:  # a second build would choose another name
                     add_genesis(fleet, BUILD.replace("stock-report", "second-thought"))
-            fleet.loops("--now", "2026-02-04T08:05Z", "tick", expect=None)
-            assert made(fleet) == ["stock-report.git"], (point, keeps_handoff)
+            said = fleet.loops("--now", "2026-02-04T08:05Z", "tick", expect=None)
+            assert made(fleet) == ["stock-report.git"], (point, keeps_handoff, said)
             new = Repo(fleet.root / "new/stock-report.git")
             assert (len(new.subjects()), CI in new.files()) == (1, True)
             assert [repo["name"] for repo in registry(fleet)["repos"]] == ["stock-report"]
