@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.measuring import ROOT, Table
 from loop_engine.git import Git
 
-USUAL = ("upkeep", "growth", "task", "startup", "setup", "minutes", "records", "store")
+USUAL = ("upkeep", "growth", "task", "startup", "setup", "minutes", "records", "store", "flood")
 SLOW = ("year",)
 PAGE = ROOT / "docs/benchmarks.md"
 

@@ -20,7 +20,7 @@ reply = web.urlopen(web.Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages
 while reply.read(2**20): pass"""
 
 
-def measure(size: int = 2 * 10**9) -> Table:
+def measure(size: int = 2 * 10**9, rows: slice = slice(None)) -> Table:
     lines, events = (f"yes '{line}' | head -c {size}" for line in ("a line of output", '{"a":{}}'))
     floods: dict[str, dict[str, str]] = {
         "nothing: a quiet run": {},
@@ -37,7 +37,7 @@ def measure(size: int = 2 * 10**9) -> Table:
     }
     table: Table = [(f"{size / 1e9:g} GB from", "That task", "The other", "Time", "Peak memory", "Target", "Met")]
     with _model(size) as url:
-        for name, commands in floods.items():
+        for name, commands in list(floods.items())[rows]:
             done = _run(commands, url)
             record = json.loads(done.stdout)
             (_, flooded), (_, other) = outcomes(record)

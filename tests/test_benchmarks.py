@@ -8,9 +8,12 @@ import sys
 import pytest
 
 from benchmarks import __main__ as script
-from benchmarks import growth, hosted, minutes, records, setup, startup, store, task, upkeep, year
+from benchmarks import flood, growth, hosted, minutes, records, setup, startup, store, task, upkeep, year
 from benchmarks.measuring import timed
 from benchmarks.workflows import jobs_started
+
+# Only with uv: pip takes seconds to install even nothing.
+EMPTY_INSTALL = ": > requirements.txt; ! command -v uv || python3 scripts/bootstrap.py requirements.txt python -V"
 
 
 def column(table, heading):
@@ -55,12 +58,10 @@ def test_help_imports_nothing_heavy():
         (growth, {"repos": 1, "factor": 2, "rounds": 1}),
         (task, {"files": 2, "commits": 2, "rounds": 1}),
         (startup, {"rounds": 1}),
-        (
-            setup,
-            {"rounds": 1, "commands": ": > requirements.txt; python3 scripts/bootstrap.py requirements.txt python -V"},
-        ),
+        (setup, {"rounds": 1, "commands": EMPTY_INSTALL}),
         (records, {"few": 1, "many": 3, "rounds": 1}),
         (store, {"writers": 2}),
+        (flood, {"size": 1000, "rows": slice(1, 2)}),
         (year, {"days": 1, "seeds": (1,)}),
     ],
     ids=lambda each: getattr(each, "__name__", ""),
