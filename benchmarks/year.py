@@ -29,7 +29,8 @@ from loop_engine.model.record import Record
 from loop_engine.model.slots import DAY, slots_between
 from loop_engine.model.state import State
 from loop_engine.model.times import iso
-from loop_engine.run import alerting, jobs
+from loop_engine.run import finishing
+from loop_engine.run.alerts import courier
 from loop_engine.run.claim import start_run
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.instructions import SHIPPED
@@ -172,7 +173,7 @@ class World:
             stands_in, stands_in, f"actions-{number}-1", self.folder, False, True, self.records.append, url
         )
         vars(session).update(home=self, control_is_public=False)
-        jobs.recover(session, load(self.files))
+        finishing.recover(session, load(self.files))
         if (run := start_run(session, job, scheduled=True)) is None:
             return
         handoff = Handoff(self.folder / f"run-{number}")
@@ -183,7 +184,7 @@ class World:
         yield self.random.uniform(5, 60) * MINUTE
         self.artifacts[number] = handoff.folder
         yield MINUTE
-        jobs.finish(run, handoff)
+        finishing.finish(run, handoff)
 
 
 def fires(world: World, slot: datetime) -> list[datetime]:
@@ -194,7 +195,7 @@ def fires(world: World, slot: datetime) -> list[datetime]:
 def simulate(days: int, seed: int) -> tuple[Counter[str], Counter[str]]:
     """What became of the slots with the engine, and with plain cron and the same fires."""
     end, engine, cron = START + days * DAY, Counter[str](), Counter[str]()
-    with tempfile.TemporaryDirectory() as folder, patch.object(alerting, "services_in") as services:
+    with tempfile.TemporaryDirectory() as folder, patch.object(courier, "services_in") as services:
         world = World(seed, Path(folder))
         services.return_value = {"phone": world}
         fired = {

@@ -25,8 +25,8 @@ from loop_engine.model.config import AlertSettings, Job
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Record, TaskRecord, run_id
 from loop_engine.model.state import Claim, Need, State
+from loop_engine.run.alerts.services import Service, services_in
 from loop_engine.run.clock import Clock
-from loop_engine.run.services import Service, services_in
 from loop_engine.setup.channels import check_channels
 from loop_engine.setup.hosted import HostedRepo
 from loop_engine.store.files import DiskFiles

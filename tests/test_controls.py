@@ -14,10 +14,11 @@ from loop_engine.gate.policy import policy_for
 from loop_engine.model.config import Job, MergePolicy, Registry, Repo, Schedule, Settings
 from loop_engine.model.control import Control
 from loop_engine.model.state import Grant, JobState, State
-from loop_engine.run import claim, grants, jobs, watch
-from loop_engine.run.catalogue import Known, matching
+from loop_engine.run import claim, jobs, watch
 from loop_engine.run.claim import HaltedError, start_run
 from loop_engine.run.clock import Clock
+from loop_engine.run.controls import grants
+from loop_engine.run.controls.catalogue import Known, matching
 from loop_engine.run.recording import end_run
 from loop_engine.run.session import open_session
 from loop_engine.store.repo import StoreError
@@ -60,7 +61,7 @@ def test_a_stop_between_work_and_publish_pushes_nothing_even_after_a_resume(flee
         else:
             fleet.loops(*how.split())
         assert "stays halted" in fleet.loops("resume", *["polish"] * (how == "stop polish")).stdout
-        record = jobs.finish(run, handoff)
+        record = finish(run, handoff)
     assert (record.status, record.reason, record.tasks[0].outcome) == ("skipped", "halted", "deferred")
     assert_untouched(fleet, shop)
     assert (fleet.control.git("status", "-s"), "KILLSWITCH" in fleet.control.files()) == ("", False)
@@ -132,7 +133,7 @@ def test_an_unreadable_remote_means_no_effect_and_a_stop_still_holds_here(fleet)
     with worked(fleet) as (run, handoff):
         remote.rename(fleet.root / "away")
         with pytest.raises(StoreError):
-            jobs.finish(run, handoff)
+            finish(run, handoff)
     assert "runs elsewhere are not" in fleet.loops("stop", expect=1).stderr
     (fleet.root / "away").rename(remote)
     fleet.loops("stop")
@@ -256,7 +257,7 @@ def test_a_revoke_between_work_and_publish_bites(fleet, right, outcome):
     fleet.loops("grant", "polish", "merge", "--repo", "shop", "--for", "3d")
     with worked(fleet) as (run, handoff):
         assert "Revoked" in fleet.loops("revoke", "polish", right).stdout
-        assert [task.outcome for task in jobs.finish(run, handoff).tasks] == [outcome]
+        assert [task.outcome for task in finish(run, handoff).tasks] == [outcome]
     assert (len(shop.subjects()), len(shop.branches), fleet.needs) == (1, right == "merge", [])
 
 
@@ -300,7 +301,7 @@ def test_two_jobs_never_merge_in_one_repo_at_once(fleet, monkeypatch):
     monkeypatch.setattr(claim, "LEASE_WAIT_SECONDS", 0)
     with worked(fleet) as (run, handoff), claimed(fleet, "other") as other:
         with other.lease(run.control.registry.find("shop")) as held:
-            [task] = jobs.finish(run, handoff).tasks
+            [task] = finish(run, handoff).tasks
         assert (held, [reason.code for reason in task.reasons], len(shop.subjects())) == (True, ["lease-taken"], 1)
     assert fleet.run()["prs_merged"] == 1
 

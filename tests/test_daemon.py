@@ -16,9 +16,9 @@ import pytest
 from loop_engine.cli import output
 from loop_engine.errors import CannotStartError
 from loop_engine.run import jobs, logbook
-from loop_engine.run.autostart import Autostart
 from loop_engine.run.clock import Clock
-from loop_engine.run.daemon import Daemon, seconds_to_sleep
+from loop_engine.run.laptop.autostart import Autostart
+from loop_engine.run.laptop.daemon import Daemon, seconds_to_sleep
 from loop_engine.run.session import open_session
 from rig.fleet import GOOD_EDIT, Fleet, outcomes
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from loop_engine.errors import CannotStartError, LoopError
-from loop_engine.run import grants, skipping, stopping
-from loop_engine.run.approve import approve
+from loop_engine.run.controls import grants, skipping, stopping
+from loop_engine.run.controls.approve import approve
 from loop_engine.run.session import Session
 from loop_engine.views.story import story
 

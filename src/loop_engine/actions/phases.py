@@ -13,9 +13,10 @@ from loop_engine.model.record import Record
 from loop_engine.model.slots import why_paused
 from loop_engine.model.wishes import Wishes
 from loop_engine.run import jobs
+from loop_engine.run.alerts.outage import tell_outage
 from loop_engine.run.claim import BusyError, Run, start_run, take_over
+from loop_engine.run.finishing import finish, recover
 from loop_engine.run.handoff import Handoff, Plan
-from loop_engine.run.outage import tell_outage
 from loop_engine.run.rehearsal import plan_rehearsal
 from loop_engine.run.session import Session
 from loop_engine.store.records import records_between
@@ -40,7 +41,7 @@ def plan_phase(
     # The concurrency group lets one Actions run of a job go at a time, so an earlier one that holds a claim is over.
     earlier = control.state.job(job.name).claim
     is_over = earlier and (earlier.is_unheld or earlier.holder.startswith("actions-"))
-    jobs.recover(session, control, ended=earlier.run if earlier and is_over else None)
+    recover(session, control, ended=earlier.run if earlier and is_over else None)
     try:
         run = start_run(session, job, scheduled=this.is_scheduled, wishes=wishes)
     except BusyError as error:
@@ -89,4 +90,4 @@ def publish_phase(session: Session, name: str, run_id: str, handoff: Handoff) ->
         run = run or take_over(session, name, claim)
     if run is None:
         raise NothingToDoError(f"The run {run_id} has its record already, so nothing was published again.")
-    return jobs.finish(run, handoff)
+    return finish(run, handoff)

@@ -8,7 +8,7 @@ from loop_engine.cli.output import say
 
 def test_alert(context: typer.Context) -> None:
     """Send a test message to wherever alerts go."""
-    from loop_engine.run.alerting import send_test
+    from loop_engine.run.alerts.courier import send_test
     from loop_engine.run.session import open_session
 
     chosen = globals_of(context)

@@ -36,21 +36,21 @@ def stop(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="It is kept in the control repo.")] = "",
 ) -> None:
     """Stop everything, or pause one job, and cancel running work."""
-    from loop_engine.run import stopping
+    from loop_engine.run.controls import stopping
 
     _control(context, lambda session: stopping.stop(session, job, reason))
 
 
 def resume(context: typer.Context, job: AnyJob = None) -> None:
     """Lift a stop, or a job's pause. A run that was halted stays so."""
-    from loop_engine.run import stopping
+    from loop_engine.run.controls import stopping
 
     _control(context, lambda session: stopping.resume(session, job))
 
 
 def skip(context: typer.Context, task: Task = None, repo: OneRepo = None) -> None:
     """Put a task on the skip list, until it is edited."""
-    from loop_engine.run import skipping
+    from loop_engine.run.controls import skipping
 
     _control(context, lambda session: skipping.skip(session, task, repo))
 
@@ -62,7 +62,7 @@ def unskip(
     everything: Annotated[bool, typer.Option("--all", help="Every skipped task.")] = False,
 ) -> None:
     """Offer a skipped task again, or all of a repo's."""
-    from loop_engine.run import skipping
+    from loop_engine.run.controls import skipping
 
     _control(context, lambda session: skipping.unskip(session, task, repo, everything))
 
@@ -76,7 +76,7 @@ def grant(
     span: Annotated[str | None, typer.Option("--for", metavar="SPAN", help="Such as 8h or 3d.")] = None,
 ) -> None:
     """Give a job a right in named repos, for a while."""
-    from loop_engine.run import grants
+    from loop_engine.run.controls import grants
 
     if bool(until) == bool(span):
         raise CannotStartError("A grant lapses. Say when with one of --until TIME and --for SPAN, such as --for 8h.")
@@ -90,6 +90,6 @@ def revoke(
     repos: Repos = None,
 ) -> None:
     """Take a job's grants back, in every repo or in those named."""
-    from loop_engine.run import grants
+    from loop_engine.run.controls import grants
 
     _control(context, lambda session: grants.revoke(session, job, right, repos or []))

@@ -55,7 +55,7 @@ def approve(
     repo: Annotated[str | None, typer.Option(metavar="R", help="Where the same patch waits in several repos.")] = None,
 ) -> None:
     """Push a patch that edits .github/, exactly as it was shown."""
-    from loop_engine.run import approve as approval
+    from loop_engine.run.controls import approve as approval
     from loop_engine.run.session import open_session
 
     chosen = globals_of(context)

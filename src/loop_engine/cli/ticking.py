@@ -51,7 +51,7 @@ def tick(
 
 def _stay_running(chosen: Globals, every: int, *, quiet: bool, confined: bool) -> None:
     from loop_engine.run import shutdown
-    from loop_engine.run.daemon import AlreadyRunningError, Daemon, sole_daemon
+    from loop_engine.run.laptop.daemon import AlreadyRunningError, Daemon, sole_daemon
     from loop_engine.run.session import open_session
 
     if os.environ.get("GITHUB_ACTIONS") == "true":  # it logs errors in full, and that log may be public
@@ -83,7 +83,7 @@ def service(
     no_sandbox: NoSandbox = False,
 ) -> None:
     """Print what keeps `tick --forever` up across reboots and crashes. It installs nothing."""
-    from loop_engine.run.autostart import Autostart
+    from loop_engine.run.laptop.autostart import Autostart
 
     if cron == systemd:
         raise CannotStartError("Choose one of --cron and --systemd.")

@@ -6,8 +6,8 @@ from typing import NoReturn
 from loop_engine.errors import LoopError
 from loop_engine.model.needs import Key
 from loop_engine.model.state import NOBODY, Claim, Need
+from loop_engine.run.alerts.outage import raise_between_runs
 from loop_engine.run.claim import Run
-from loop_engine.run.outage import raise_between_runs
 from loop_engine.store.draft import Draft
 
 KEPT_FOR = timedelta(days=2)  # Actions keeps the hand-off for three

@@ -21,10 +21,10 @@ from loop_engine.model.record import DONE, Record, Status, TaskRecord, record_pa
 from loop_engine.model.result import Usage, spend_of, total_usage
 from loop_engine.model.slots import is_to_go_on
 from loop_engine.model.state import Claim, Spending, State
-from loop_engine.run.alerting import Courier
+from loop_engine.run.alerts.courier import Courier
+from loop_engine.run.alerts.ping import ping
 from loop_engine.run.bookkeeping import apply
 from loop_engine.run.claim import Run
-from loop_engine.run.ping import ping
 from loop_engine.sources import source_named
 from loop_engine.store.document import render
 from loop_engine.store.draft import Draft

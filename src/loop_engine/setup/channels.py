@@ -6,7 +6,7 @@ from loop_engine.forge.github.alert_issue import whom_to_mention
 from loop_engine.model.alerts import ISSUE, ISSUES_ARE_OFF
 from loop_engine.model.control import Control
 from loop_engine.model.secrets import NOTIFY
-from loop_engine.run.services import services_in
+from loop_engine.run.alerts.services import services_in
 from loop_engine.setup.finding import Finding
 from loop_engine.setup.hosted import HostedRepo
 

@@ -7,9 +7,9 @@ from loop_engine.errors import CannotStartError
 from loop_engine.model import effects
 from loop_engine.model.control import Control
 from loop_engine.model.state import Claim, Skipped, State
-from loop_engine.run import catalogue, owner
 from loop_engine.run.bookkeeping import apply
-from loop_engine.run.catalogue import Known
+from loop_engine.run.controls import catalogue, owner
+from loop_engine.run.controls.catalogue import Known
 from loop_engine.run.session import Session
 from loop_engine.store.draft import Draft
 from loop_engine.store.loading import load

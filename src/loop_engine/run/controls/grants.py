@@ -10,7 +10,7 @@ from loop_engine.model.config import Repo
 from loop_engine.model.control import Control
 from loop_engine.model.state import Grant, Right
 from loop_engine.model.times import iso, parse_time
-from loop_engine.run import owner
+from loop_engine.run.controls import owner
 from loop_engine.run.session import Session
 from loop_engine.store.draft import Draft
 from loop_engine.store.loading import inspect, load, load_state

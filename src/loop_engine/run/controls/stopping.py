@@ -12,8 +12,8 @@ from loop_engine.model.printable import printable_line
 from loop_engine.model.slots import why_paused
 from loop_engine.model.state import Claim, JobState
 from loop_engine.model.times import iso
-from loop_engine.run import owner
 from loop_engine.run.control_repo import control_api
+from loop_engine.run.controls import owner
 from loop_engine.run.session import Session
 from loop_engine.store.draft import Draft
 from loop_engine.store.files import KILLSWITCH, STATE, DiskFiles

@@ -18,8 +18,8 @@ from loop_engine.model.config import AlertSettings
 from loop_engine.model.record import Record, record_path
 from loop_engine.model.secrets import NOTIFY
 from loop_engine.model.task import fingerprint
-from loop_engine.run.receipts import Receipts
-from loop_engine.run.services import services_in
+from loop_engine.run.alerts.receipts import Receipts
+from loop_engine.run.alerts.services import services_in
 from loop_engine.run.session import Session
 from loop_engine.store.document import render
 from loop_engine.store.draft import Draft

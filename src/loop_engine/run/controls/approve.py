@@ -11,9 +11,10 @@ from loop_engine.model.record import Record
 from loop_engine.model.result import Result
 from loop_engine.model.state import Approval
 from loop_engine.run.claim import Run, start_run
+from loop_engine.run.controls.owner import who
 from loop_engine.run.delivery import delivering
-from loop_engine.run.jobs import read_control, recording_failure, recover
-from loop_engine.run.owner import who
+from loop_engine.run.finishing import recording_failure, recover
+from loop_engine.run.jobs import read_control
 from loop_engine.run.perform import perform
 from loop_engine.run.reach import has_dropped
 from loop_engine.run.recording import end_run

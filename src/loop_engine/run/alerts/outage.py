@@ -12,7 +12,7 @@ from loop_engine.model.config import AlertSettings, Job
 from loop_engine.model.record import Record, run_id
 from loop_engine.model.state import Need
 from loop_engine.model.task import fingerprint
-from loop_engine.run.alerting import Courier
+from loop_engine.run.alerts.courier import Courier
 from loop_engine.run.session import Session
 from loop_engine.store.draft import Draft
 from loop_engine.store.files import SETTINGS, STATE, Files

@@ -1,0 +1,1 @@
+"""The owner's controls. Each is a recorded commit."""

@@ -1,0 +1,1 @@
+"""The scheduler for a machine of the owner's own."""
