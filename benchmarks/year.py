@@ -29,7 +29,7 @@ from loop_engine.model.record import Record
 from loop_engine.model.slots import DAY, slots_between
 from loop_engine.model.state import State
 from loop_engine.model.times import iso
-from loop_engine.run import finishing
+from loop_engine.run import finishing, jobs
 from loop_engine.run.alerts import courier
 from loop_engine.run.claim import start_run
 from loop_engine.run.handoff import Handoff

@@ -19,6 +19,7 @@ from loop_engine.run.claim import HaltedError, start_run
 from loop_engine.run.clock import Clock
 from loop_engine.run.controls import grants
 from loop_engine.run.controls.catalogue import Known, matching
+from loop_engine.run.finishing import finish
 from loop_engine.run.recording import end_run
 from loop_engine.run.session import open_session
 from loop_engine.store.repo import StoreError
