@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+import pytest
+
 from rig.breaking.hosts import HOSTS
 from rig.breaking.outcome import Outcome
 from rig.breaking.sabotage import Saboteur, faults_at
@@ -21,6 +23,7 @@ PINNED = {
     ("second-agent", "actions"): ["kill after PATCH /repos/acme/shop/pulls/1 *"],
     ("heartbeat", "actions"): ["502 before POST /repos/acme/shop/issues #1 (call)"],
     ("upkeep-with-rules", "actions"): ["502 before POST */requested_reviewers #1 (call)"],
+    ("ledger", "actions"): ["empty answer before POST /graphql #2 *"],
     ("digest", "actions"): ["kill after POST /phone *"],
     ("digest", "laptop"): ["kill before push /acme/control #4 *"],
 }
@@ -88,6 +91,8 @@ def test_the_next_run_makes_good_a_fault(tmp_path, request, bwrap, job, where):
     faults = chosen(matching, option("faults") or 1, f"{option('fault_seed')} {job} {where}")
     if option("faults") is None and (job, where) in PINNED:
         faults = [next(each for each in every if fnmatchcase(str(each), glob)) for glob in PINNED[job, where]]
+    if not faults:
+        pytest.skip("It makes no such call.")
     harms = {}
     for fault in faults:
         if harm := harm_done(tmp_path / "broken", job, where, fault, clean):

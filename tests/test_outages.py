@@ -4,6 +4,13 @@ import signal
 
 import pytest
 
+from rig.breaking.hosts import Actions
+from rig.breaking.outcome import Outcome
+from rig.breaking.worlds import build_world
+from rig.fleet import GOOD_EDIT, outcomes
+from rig.github.messages import Response
+from rig.shipped import add_shipped_job
+
 PUSH = ("POST", "/acme/shop.git/git-receive-pack")
 
 
@@ -22,7 +29,7 @@ def put_aside(fleet, hub):
 
 def test_it_is_tried_at_growing_pauses_told_once_and_published_without_being_paid_for_again(fleet, hub):
     shop = put_aside(fleet, hub)
-    assert "NEEDS YOU" in tick(fleet, "01T02:30")
+    assert "NEEDS YOU" in tick(fleet, "01T02:30", expect=1)
     assert [need["code"] for need in fleet.needs] == ["unpublished"]
     head = fleet.control.head
     assert (tick(fleet, "01T02:50"), fleet.control.head) == ("", head)
@@ -41,6 +48,73 @@ def test_after_two_days_it_is_recorded_as_lost_with_what_it_cost(fleet, hub):
     tick(fleet, "03T02:30", expect=1)
     lost = fleet.records[0]
     assert (lost["reason"], lost["usage"]["agent_calls"]) == ("lost", 1)
+
+
+def test_it_is_shown_as_waiting_and_outlasts_a_shell_with_no_token(fleet, hub):
+    shop = put_aside(fleet, hub)
+    now = "--now", "2026-06-01T02:10Z"
+    assert "waiting to publish" in fleet.loops(*now, "status").stdout
+    assert "missed" not in fleet.loops(*now, "slots", "--from", "2026-06-01", "--until", "2026-06-02").stdout
+    hub.faults.clear()
+    token = fleet.env.pop("LOOPS_GITHUB_TOKEN")
+    assert "no credential" in tick(fleet, "01T02:20", expect=1)
+    fleet.env["LOOPS_GITHUB_TOKEN"] = token
+    tick(fleet, "01T03:00")
+    assert ([record["status"] for record in fleet.records], shop.pulls[1].merged) == (["success"], True)
+
+
+def test_what_it_spent_counts_against_the_fleet(fleet, hub):
+    fleet.settings["limits"] = {"day": {"calls": 1}}
+    fleet.add_repo("disk")
+    fleet.add_hosted()
+    fleet.add_job(repos=["shop"])
+    fleet.add_job(name="other", repos=["disk"])
+    hub.faults.fail(*PUSH, 503, times=None)
+    tick(fleet, "01T02:00", expect=1)
+    assert [outcomes(record) for record in fleet.records] == [[("disk", "deferred")]]
+
+
+def test_a_replay_keeps_the_branch_that_may_have_a_pull_request_already(fleet, hub):
+    shop = fleet.add_hosted()
+    fleet.add_job(merges=False)
+    hub.faults.each(
+        lambda request, serve: [serve(), Response(502, {})][bool(shop.pulls) and request.path.endswith("/pulls")]
+    )
+    tick(fleet, "01T02:00", expect=1)
+    hub.faults.clear()
+    fleet.settings["pull_requests"] = {"branch": "other/{id}", "title": "chore: {title}"}
+    fleet.save()
+    tick(fleet, "01T02:10")
+    [change] = fleet.state["changes"].values()
+    assert (list(shop.pulls), change["number"], len(shop.branches)) == ([1], 1, 2)
+
+
+def test_a_green_change_is_not_closed_because_the_merge_got_no_answer(fleet, hub):
+    shop = fleet.add_hosted(keys={"worked_by": "second-agent"})
+    add_shipped_job(fleet, "second-agent", GOOD_EDIT)
+    hub.faults.fail("PUT", "*/merge", 502, times=None)
+    fleet.loops("run", "second-agent", expect=1)
+    hub.faults.clear()
+    fleet.loops("run", "second-agent")
+    assert ([pull.merged for pull in shop.pulls.values()], fleet.records[0]["status"]) == ([True], "success")
+
+
+def test_on_actions_it_outlasts_a_laptop_with_no_key_and_a_re_run_pays_for_nothing(fleet, hub, bwrap):
+    host = Actions(build_world(fleet, "lab", on_actions=True))
+    working, control = host.saboteur, host.world.control
+    fleet.env["LOOPS_HANDOFF_KEY"] = "a long key that seals it"
+    host.saboteur = lambda request, serve: Response(503, b"") if request.path == PUSH[1] else serve()
+    host.press()
+    host.saboteur = working
+    for _ in range(3):
+        host.later()
+    host.loops(fleet.folder, "run", "watchdog", LOOPS_HANDOFF_KEY="")
+    assert [record["loop"] for record in Outcome.of(host).records] == ["watchdog"]
+
+    pressed = next(run for run in control.runs if run.workflow == "loop-lab.yml")
+    assert host.play(pressed, GITHUB_RUN_ATTEMPT="2")
+    found = Outcome.of(host)
+    assert (found.total("prs_merged"), found.agent_calls, len(found.records)) == (1, 3, 2)
 
 
 def test_a_stop_ends_it_unpublished(fleet, hub):

@@ -73,7 +73,7 @@ class Allowance:
         """`at_once`: all tasks run side by side, as on Actions. Otherwise only lanes share an account."""
         self._control, self._now, self._limits = control, now, control.settings.limits
         self._most_legs = self._limits.legs_per_account if at_once else 1
-        others = [claim for name, claim in control.state.claims.items() if name != job.name and claim.expires > now]
+        others = [claim for name, claim in control.state.claims.items() if name != job.name and claim.is_live(now)]
         self._their_shares = sum((claim.reserved or Spend() for claim in others), Spend())
         self._their_legs = sum((Counter(claim.legs) for claim in others), Counter[str]())
         windows = ((job.window, job.timezone), (control.settings.window, control.schedule.timezone_default))

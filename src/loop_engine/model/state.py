@@ -253,6 +253,10 @@ class Claim:
     events: list[Event] = field(default_factory=list)
     raised: list[Need] = field(default_factory=list)
 
+    def is_live(self, now: datetime) -> bool:
+        """Its run can be expected to end in a record of its work."""
+        return self.expires > now or self.put_aside is not None
+
     @property
     def is_unheld(self) -> bool:
         """It waits for another run to take it over, from `expires` on."""

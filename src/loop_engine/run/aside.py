@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import NoReturn
 
 from loop_engine.errors import LoopError
+from loop_engine.model.budget import Spend
 from loop_engine.model.needs import Key
 from loop_engine.model.state import NOBODY, Claim, Need
 from loop_engine.run.alerts.outage import raise_between_runs
@@ -22,12 +23,13 @@ def may_put_aside(run: Run) -> bool:
     return run.now - (run.claim.put_aside or run.now) < KEPT_FOR and not run.has_seen_stop
 
 
-def put_aside(run: Run, why: str) -> NoReturn:
+def put_aside(run: Run, why: str, spent: Spend) -> NoReturn:
     """The first try comes with the next run, and each pause is as long as all before it."""
     is_again = run.claim.put_aside is not None
 
     def change(draft: Draft, claim: Claim) -> None:
         claim.put_aside = claim.put_aside or run.now
+        claim.reserved, claim.legs = spent, {}  # it is charged with its record, and calls no agent before that
         claim.holder, claim.expires = NOBODY, run.now + min(run.now - claim.put_aside, LONGEST_PAUSE)
 
     run.is_ending = True

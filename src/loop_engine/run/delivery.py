@@ -66,6 +66,9 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
             existing = replace(existing, branch=run.session.forge(repo).pull(repo, existing).branch)
         return effects.advancing(repo, existing, commit, task.id, evidence, approved=approved)
     branch = branch_name(templates.branch, task, run.job.name, claim, secret=run.session.keeps_secret(repo))
+    # What an earlier try of this run has named stands, whatever has changed since.
+    earlier = run.control.state.changes.get(task.id)
+    earlier = earlier if earlier and earlier.run == claim.run else None
     change = Change(
         task=task.id,
         source=task.source,
@@ -73,7 +76,7 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
         repo=repo.key,
         job=run.job.name,
         run=claim.run,
-        branch=_possible_in(git, branch),
+        branch=earlier.branch if earlier else _possible_in(git, branch),
         head=commit,
         evidence=evidence,
         since=claim.started,
@@ -86,7 +89,10 @@ def delivering(run: Run, git: Git, task: Task, tree: str, result: Result, *, app
         owners_to_merge=task.owners_to_merge,
     )
     body = pull_body(change, claim, (task, result))
-    return [effects.Track(change), effects.Push(repo, change.branch, commit), effects.Open(repo, change, title, body)]
+    if earlier and git.commit_at(f"refs/heads/{earlier.branch}") == earlier.head:
+        return [effects.Open(repo, earlier, title, body)]
+    noted: list[Effect] = [effects.Forget(task.id), effects.Track(change)] if earlier else [effects.Track(change)]
+    return [*noted, effects.Push(repo, change.branch, commit), effects.Open(repo, change, title, body)]
 
 
 def _possible_in(git: Git, branch: str) -> str:

@@ -48,11 +48,11 @@ def recording_failure(run: Run, phase: Callable[[], T]) -> T | Record:
         return end_run(run, ending=("failed", "error"))
 
 
-def recover(session: Session, control: Control, ended: str | None = None) -> list[Record]:
+def recover(session: Session, control: Control, ended: str | None = None) -> list[Record | PutAsideError]:
     """Finish every run that died: publish the work that it left, and write its record. `ended` is known to have."""
     session.tidy_after_the_dead()
     resume_the_mended(session, control)
-    records = []
+    outcomes: list[Record | PutAsideError] = []
     for name, claim in control.state.claims.items():
         handoff = remains_of(session, claim, has_ended=claim.run == ended)
         if handoff and (run := take_over(session, name, claim)):
@@ -60,10 +60,11 @@ def recover(session: Session, control: Control, ended: str | None = None) -> lis
             with logbook.on_run(name, claim.run), suppress(ClaimLostError):
                 log.info("%s ended without a record; finishing it", claim.run)
                 try:
-                    records.append(_replay(run, handoff))
+                    outcomes.append(_replay(run, handoff))
                 except PutAsideError as error:
                     log.warning("%s", error)
-    return records
+                    outcomes.append(error)
+    return outcomes
 
 
 def _replay(run: Run, handoff: Handoff) -> Record:

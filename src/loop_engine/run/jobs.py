@@ -73,9 +73,10 @@ def _may_run(session: Session, job: Job) -> bool:
 
 
 def tick(session: Session) -> Iterator[Record | DryRun]:
-    control, put_aside = read_unattended(session), []
-    if not session.dry:
-        yield from recover(session, control)
+    control = read_unattended(session)
+    finished = [] if session.dry else recover(session, control)
+    yield from (each for each in finished if isinstance(each, Record))
+    is_put_aside = any(isinstance(each, PutAsideError) for each in finished)
     for job in control.schedule.loops:
         files = session.store.head()
         state, now = load(files).state, session.clock.now()
@@ -92,10 +93,11 @@ def tick(session: Session) -> Iterator[Record | DryRun]:
             except (BusyError, ClaimLostError) as error:
                 log.info("%s", error)
             except PutAsideError as error:
-                put_aside.append(str(error))
+                log.warning("%s", error)
+                is_put_aside = True
             session = session.uncancelled()
-    if put_aside:
-        raise PutAsideError(" ".join(put_aside))
+    if is_put_aside:
+        raise PutAsideError("Finished work could not be published. A later run will try again.")
 
 
 def read_control(session: Session) -> Control:

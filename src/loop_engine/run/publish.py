@@ -14,10 +14,11 @@ from loop_engine.gate.policy import policy_for
 from loop_engine.gate.settling import requeueing
 from loop_engine.git import GitError
 from loop_engine.model import effects
+from loop_engine.model.budget import Spend
 from loop_engine.model.effects import Effect
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Record, TaskRecord
-from loop_engine.model.result import Result, builds
+from loop_engine.model.result import Result, builds, spend_of
 from loop_engine.model.state import Approval, Event
 from loop_engine.model.task import Assignment
 from loop_engine.run.aftermath import Fate, needs_after, record_of, skipping, with_its_cause
@@ -37,6 +38,7 @@ from loop_engine.sources import source_named
 from loop_engine.sources.source import Ending, Source, Target
 
 _ENDS = ("merged", "closed")
+_MOVED_ON = Reason("change-moved", "The change that it adds to has moved on or ended.")
 _REQUEUED = Reason("requeued", "It had not merged, so it was closed.")
 
 
@@ -61,7 +63,7 @@ def publish(run: Run, handoff: Handoff) -> Record:
     for publication in () if run.job.leaves_open else publications:
         publication.withdraw()
     if outage := next(filter(None, (each.outage for each in publications)), None):
-        put_aside(run, outage)
+        put_aside(run, outage, sum((spend_of(result.attempts, result.seconds) for result, _ in results), Spend()))
     return end_run(run, [*(each.record() for each in publications), *plan.put_off], (*plan.remarks, *run.remarks))
 
 
@@ -80,13 +82,14 @@ class _Publication:
 
     def publish(self) -> None:
         run, result = self._run, self._result
-        rests = rests_after(self._assignment, result, run.now)
+        rests = {} if run.claim.put_aside else rests_after(self._assignment, result, run.now)
         perform(run, (effects.Rest(account, until) for account, until in rests.items()))
         with self._surviving_failure():
             run.refresh()
             self.ending = self._land() if result.outcome == "done" else self.ending
             landed = self._landed
-            diff = self._applied.diff if (landed or self._task.lands == "report") and result.patch else None
+            has_diff = (landed or self._task.lands == "report") and result.patch and self._has_its_base()
+            diff = self._applied.diff if has_diff else None
             url, change = landed.url if landed else None, run.control.state.changes.get(self._change_id)
             ending = Ending(run.job.name, run.claim.run, run.claim.started, self.ending[0], url, diff, change)
             perform(run, [*self._follow_up(), *self._source.finish(self._task, result, ending)])
@@ -99,7 +102,7 @@ class _Publication:
 
     def withdraw(self) -> None:
         run, change = self._run, self._run.control.state.changes.get(self._change_id)
-        if change and (todo := requeueing(self._repo, change, run.control.state, run.now)):
+        if change and not self.outage and (todo := requeueing(self._repo, change, run.control.state, run.now)):
             with self._surviving_failure():
                 perform(run, todo)
                 self.ending = "refused", (_REQUEUED, *change.reasons)
@@ -162,6 +165,8 @@ class _Publication:
         try:
             settle(self._run, self._repo, self._change_id)
         except (ForgeError, GitError) as error:  # the state has the change, so any later run can settle it
+            if not self._run.job.leaves_open:  # but this one would close it first
+                raise
             return self._failed(error)
         if (change := self._run.control.state.changes.get(self._change_id)) is None:
             if self._event("merged"):
@@ -182,6 +187,13 @@ class _Publication:
             else None
         )
 
+    def _has_its_base(self) -> bool:
+        """A change that it adds to may have ended before a replay, and taken its commits with it."""
+        task = self._task
+        if task.lands != "existing-change" or task.base is None:
+            return True
+        return self._run.session.forge(self._repo).mirror(self._repo).commit_at(task.base) is not None
+
     @cached_property
     def _applied(self) -> Applied:
         session = self._run.session
@@ -200,6 +212,8 @@ class _Publication:
             return "deferred", (Reason("no-write-right", f"Nothing was pushed: {policy.why_no_writes}."),)
         if task.lands == "new-change" and task.base and has_dropped(run, self._repo, task.base):
             return "deferred", (Reason("change-moved", "Its base was taken off the default branch meanwhile."),)
+        if not self._has_its_base():
+            return "deferred", (_MOVED_ON,)
         try:
             applied = self._applied
         except BadPatchError as error:
@@ -221,7 +235,7 @@ class _Publication:
             perform(run, [shown, skipping(task, unapproved[0], run.now)])
             return "held", unapproved
         if not (todo := delivering(run, applied.git, task, applied.tree, result)):
-            return "deferred", (Reason("change-moved", "The change that it adds to has moved on or ended."),)
+            return "deferred", (_MOVED_ON,)
         perform(run, todo)
         return None
 

@@ -36,9 +36,9 @@ def look(run: Run, repo: Repo, *, patient: bool = False) -> tuple[RepoFacts | No
 
 def after_a_failed_write(run: Run, repo: Repo, error: LoopError) -> list[Effect]:
     """git and GitHub blame the token for a repo that was archived or deleted a moment ago."""
-    forge, text = run.session.forge(repo), run.session.words_for(repo, error)
-    forge.refresh(repo)
+    text = run.session.words_for(repo, error)
     try:
+        (forge := run.session.forge(repo)).refresh(repo)
         text = _ARCHIVED if forge.facts(repo).archived else text
     except (ForgeError, GitError) as cause:
         if not _passes(cause):

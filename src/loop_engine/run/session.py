@@ -128,7 +128,7 @@ class Session:
 
         host = Host.of(os.environ)
         if (login := logins.login_from(host, os.environ)) is None:
-            raise ForgeError(f"There is no credential for GitHub. {secrets.HOW_TO_SIGN_IN}")
+            raise api.SignInError(f"There is no credential for GitHub. {secrets.HOW_TO_SIGN_IN}")
         fleet = [repo for repo in load(self.store.head()).registry.repos if repo.path is None]
         return forge.GitHubForge(api.Api(host, login), fleet, self.scratch)
 

@@ -123,6 +123,6 @@ def _state(control: Control, document: Document, now: datetime) -> Iterator[Prob
         abandoned = entry.claim is None and (entry.last_run is None or now - entry.last_run > timedelta(hours=6))
         if entry.status == "running" and abandoned:
             yield document.problem(("loops", name, "status"), "No run holds this job.", 'Set it to "idle".', "warning")
-        if entry.claim and entry.claim.expires < now:
+        if entry.claim and not entry.claim.is_live(now):
             message = f"The run {entry.claim.run} never ended."
             yield document.problem(("loops", name, "claim"), message, "The next run records it.", "warning")

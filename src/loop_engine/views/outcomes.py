@@ -55,7 +55,7 @@ class _Slots:
         for at, record in ran.items():
             if at and self.start <= at < self.end:
                 yield SlotOutcome(job.name, at, OUTCOME_OF[record.status], record.id, record.reason)
-        claim = entry.claim if entry.claim and entry.claim.expires > self.now else None
+        claim = entry.claim if entry.claim and entry.claim.is_live(self.now) else None
         owed, unrun = owed_slot(job, entry, self.now), []
         for at in (at for at in slots_between(job, self.start, self.end) if at not in ran):
             if claim and at == claim.slot:

@@ -53,7 +53,7 @@ def slot_table(control: Control, files: Files, start: datetime, end: datetime, n
     table = []
     for job in control.schedule.loops:
         entry, ran = control.state.job(job.name), recorded_slots(job, records)
-        live = entry.claim.slot if entry.claim and entry.claim.expires > now else None
+        live = entry.claim.slot if entry.claim and entry.claim.is_live(now) else None
         due = (owed_slot(job, entry, now), live)
         for at in slots_between(job, start, end):
             if at in ran:

@@ -75,6 +75,7 @@ class Running:
     url: str | None
     halted: bool
     expired: bool  # so it has died, and the next run of any job writes its record
+    put_aside: bool = False  # its finished work waits to be published
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ def status(control: Control, files: Files, now: datetime) -> Status:
     jobs = [job for job in control.schedule.loops if not job.is_dispatcher]
     last, stop = _last_runs(control, files, jobs, now), files.read(KILLSWITCH)
     spending = state.spending.on(fleet_day(control, now))
-    reserved = sum((claim.reserved or Spend() for claim in state.claims.values() if claim.expires > now), Spend())
+    reserved = sum((claim.reserved or Spend() for claim in state.claims.values() if claim.is_live(now)), Spend())
     return Status(
         now=now,
         timezone=control.schedule.timezone_default,
@@ -151,7 +152,7 @@ def status(control: Control, files: Files, now: datetime) -> Status:
         ],
         killswitch=None if stop is None else stop.decode("utf-8-sig", errors="replace").strip()[:300],
         running=[
-            Running(job, c.run, c.started, c.slot, len(c.tasks), c.run_url, c.halted, c.expires <= now)
+            Running(job, c.run, c.started, c.slot, len(c.tasks), c.run_url, c.halted, not c.is_live(now), c.is_unheld)
             for job, c in state.claims.items()
         ],
         jobs=[_job(job, control, last.get(job.name), now) for job in jobs],

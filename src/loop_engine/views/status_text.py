@@ -83,8 +83,8 @@ class _Page:
     def _row(self, job: JobStatus) -> tuple[str, ...]:
         last = job.last
         result = last.status + f" ({last.reason})" * (last.reason not in (None, "done")) if last else ""
-        if any(run.job == job.name and not run.expired for run in self.status.running):
-            upcoming = "running now"
+        if run := next((run for run in self.status.running if run.job == job.name and not run.expired), None):
+            upcoming = "waiting to publish" if run.put_aside else "running now"
         elif job.due:
             upcoming = f"due since {self.when(job.due)}"
         else:
@@ -94,6 +94,7 @@ class _Page:
     def running(self) -> Iterator[Part]:
         for run in self.status.running:
             fate = "; its claim has expired, so the next run of any job will finish it" * run.expired
+            fate += "; GitHub did not take its work, which a later run will publish" * run.put_aside
             text = f"{run.run}: {counted(run.tasks, 'task')}{self.age(run.started)}{', halted' * run.halted}{fate}"
             yield Part(text, tone="bad" if run.expired else "plain", url=run.url)
 

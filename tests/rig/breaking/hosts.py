@@ -99,13 +99,13 @@ class Actions(Host):
             queued = [run for run in control.runs if run.workflow.startswith("loop-") and not run.conclusion]
             if not queued:
                 return
-            queued[0].outcome = "success" if self._play(queued[0]) else "failure"
+            queued[0].outcome = "success" if self.play(queued[0]) else "failure"
         raise AssertionError("Runs keep starting runs.")
 
-    def _play(self, run):
+    def play(self, run, **env):
         artifacts = self.hub.folder / "artifacts" / str(run.id)
         inputs = {f"LOOPS_{name.upper()}": value for name, value in run.inputs.items()}
-        passed, handoff, outputs = self._phase("plan", run, inputs)
+        passed, handoff, outputs = self._phase("plan", run, inputs | env)
         if not (name := outputs.get("run")):
             return passed
         shutil.copytree(handoff, plan := artifacts / f"{name}-plan")

@@ -79,6 +79,8 @@ class Outcome:
             yield f"It called an agent {self.agent_calls} times, not {clean.agent_calls}."
         if (recorded := sum(record["usage"]["agent_calls"] for record in self.records)) != self.agent_calls:
             yield f"Its records have {recorded} of {self.agent_calls} agent calls."
+        if (charged := self.state.get("spending", {}).get("in_month", {}).get("calls", 0)) != self.agent_calls:
+            yield f"The budget was charged {charged} of {self.agent_calls} agent calls."
         if len(self.records) != self.claims_made:
             yield f"{self.claims_made} runs left {len(self.records)} records."
         for key in "prs_opened", "prs_merged", "prs_closed":
@@ -112,5 +114,6 @@ def _things_in(repo, control, alerts):
 
 
 def _files_of(pull, repo):
-    """Its title is that of whichever task opened it."""
-    return repo.git.run("diff", "--name-only", f"{pull.base_sha}...{pull.head}").splitlines()
+    """Its title is that of whichever task opened it. A lost run adds to a vault's journal, and so to its index."""
+    names = repo.git.run("diff", "--name-only", f"{pull.base_sha}...{pull.head}").splitlines()
+    return [name for name in names if not name.startswith(("Journal/", "Index.md"))]

@@ -54,6 +54,8 @@ def faults_at(call):
         yield Fault(call, "timeout", after, "once")
     yield Fault(call, "401", lasts="all")
     yield Fault(call, "rate limit", lasts="call")
+    if call.name == "POST /graphql":
+        yield Fault(call, "empty answer", lasts="call")
     if call.writes:
         yield Fault(call, "502", after=True)
         yield Fault(call, "502", after=True, lasts="all")
@@ -95,6 +97,8 @@ class Saboteur:
     def _strike(self, request, serve, after):
         if ".git/" in request.path and "rate limit" in self.fault.way:
             return Response(429, b"Too many requests")
+        if self.fault.way == "empty answer":  # how GraphQL can time out
+            return Response(200, {"data": None, "errors": [{"message": "Something went wrong"}]})
         if self.fault.way != "kill":
             return WAYS[self.fault.way](Faults(), after).act(request, serve)
         if after:

@@ -44,7 +44,10 @@ from loop_engine.model.hosting import (
 from loop_engine.model.state import Change
 from loop_engine.model.task import OWN_COMMIT
 
-_FINAL_REFUSAL = re.compile(r"rejected|refusing to allow|denied|error: 40[34]|not found", re.IGNORECASE)
+_FINAL_REFUSAL = re.compile(
+    r"rejected|refusing to allow|denied|(error:|HTTP) 4(?!01|08|29)\d\d|not found", re.IGNORECASE
+)
+_SERVER_FAULT = re.compile(r"Internal Server Error|fatal error in commit_refs|\(failure\)")  # these say "rejected" too
 _NOT_SIGNED_IN = re.compile("error: 401|HTTP 401|Authentication|Username")
 
 
@@ -116,7 +119,7 @@ class GitHubForge:
                 raise UnclearError(str(error)) from None
             if done.returncode == 0:
                 return
-            if _FINAL_REFUSAL.search(said := complaint(done)):
+            if _FINAL_REFUSAL.search(said := complaint(done)) and not _SERVER_FAULT.search(said):
                 raise _refusal(verb, said)
             if login and _NOT_SIGNED_IN.search(said):
                 login.forget(owner)

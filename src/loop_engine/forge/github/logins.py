@@ -8,7 +8,7 @@ from functools import cached_property
 from github import Auth
 from jwt import PyJWTError
 
-from loop_engine.forge.github.api import Api, GitHubError, Login, Reply
+from loop_engine.forge.github.api import Api, GitHubError, Login, Reply, SignInError
 from loop_engine.forge.github.host import Host
 from loop_engine.model import secrets
 from loop_engine.model.times import parse_time
@@ -36,7 +36,7 @@ class _AppItself:
         try:
             return Auth.AppAuth(self.app_id, self.key).token
         except (PyJWTError, ValueError):
-            raise GitHubError(f"{secrets.APP_KEY} is not a private key. Paste the whole .pem file into it.") from None
+            raise SignInError(f"{secrets.APP_KEY} is not a private key. Paste the whole .pem file into it.") from None
 
     def forget(self, owner: str) -> bool:
         return False

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from loop_engine.forge.github.api import Api, GitHubError
+from loop_engine.forge.github.api import Api, GitHubError, UnclearError
 from loop_engine.forge.github.logins import AppLogin
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import Pull, RepoFacts, Rollup
@@ -73,7 +73,7 @@ class Survey:
         try:
             reply = self._api.graphql(f"query {{ {' '.join(fields)} }} {_REPO} {_PULLS}", {}, batch[0].owner)
             if not reply.get("data"):  # a timeout can come as a 200
-                raise GitHubError("GitHub could not answer in time. The next run will try again.", 504)
+                raise UnclearError("GitHub could not answer in time. The next run will try again.", 504)
         except GitHubError as error:
             if len(batch) > 1 and error.status in (502, 504):  # too slow, perhaps because of one of them
                 return self._query(batch[:1])

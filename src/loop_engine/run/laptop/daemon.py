@@ -6,7 +6,7 @@ import re
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import NoReturn
@@ -16,6 +16,7 @@ from loop_engine.model.control import Control
 from loop_engine.model.slots import is_to_go_on, owed_slot
 from loop_engine.model.times import iso
 from loop_engine.run import jobs, logbook, shutdown
+from loop_engine.run.aside import PutAsideError
 from loop_engine.run.clock import Clock
 from loop_engine.run.preflight import obstacles
 from loop_engine.run.session import Session
@@ -108,10 +109,11 @@ class Daemon:
     def _tick(self, session: Session) -> None:
         if self._standstill == STOPPED:
             self._note("")
-        for _ in jobs.tick(session):
-            # After a stop, the jobs that have not begun keep their slots.
-            if shutdown.is_asked() or _is_stopped(session, jobs.read_control(session)):
-                return
+        with suppress(PutAsideError):  # it is logged, and holds up no other job
+            for _ in jobs.tick(session):
+                # After a stop, the jobs that have not begun keep their slots.
+                if shutdown.is_asked() or _is_stopped(session, jobs.read_control(session)):
+                    return
         self._last_tick = self._clock.now()
         self._said_once.forget_what_ended()
 
@@ -133,7 +135,8 @@ def _is_stopped(session: Session, control: Control) -> bool:
 def _has_work(session: Session, control: Control) -> bool:
     """Answered from the files in hand, where a tick fetches once for each job."""
     now, state = session.clock.now(), control.state
-    return any(claim.expires <= now or session.knows_dead(claim.holder) for claim in state.claims.values()) or any(
+    # Work that was put aside can wait for a whole tick.
+    return any(not claim.is_live(now) or session.knows_dead(claim.holder) for claim in state.claims.values()) or any(
         job.name not in state.claims
         and (owed_slot(job, state.job(job.name), now) or is_to_go_on(job, state.job(job.name), now))
         and not any(obstacles(job, control.settings))
