@@ -323,3 +323,11 @@ def test_a_claim_that_is_gone_cancels_the_sandbox_unless_the_run_released_it(fle
     with claimed(fleet) as run:
         end_run(run if by_itself else replace(run))
         assert watch._comes_to_a_stop(run, SimpleNamespace(wait=lambda _: False)) is not by_itself
+
+
+def test_a_misnamed_killswitch_stops_a_run_before_it_is_committed(fleet):
+    shop = fleet.add_repo()
+    fleet.add_job()
+    (fleet.folder / "killswitch.txt").touch()
+    assert "exactly KILLSWITCH" in fleet.loops("run", "polish", expect=2).stderr
+    assert (fleet.records, len(shop.subjects())) == ([], 1)

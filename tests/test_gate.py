@@ -90,6 +90,10 @@ LINES = b"".join(b"%d\n" % number for number in range(1501))
     ("change", "codes"),
     [
         (diff({"a.txt": b"a"}, {}), ["file-deleted"]),
+        (
+            diff({"test_a.py": TEST_A, "test_b.py": b"scenarios('features')"}, {"test_a.py": TEST_A * 2}),
+            ["file-deleted"],
+        ),
         (diff({"a.txt": b"a"}, {"b.txt": b"a"}), []),
         (diff({"a.txt": b"a"}, {"lib/a.txt": b"edited"}), []),
         (diff({"test_a.py": TEST_A, "test_b.py": TEST_B}, {"test_a.py": TEST_A + TEST_B}), []),

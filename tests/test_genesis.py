@@ -212,7 +212,7 @@ def test_on_github_a_public_control_repo_learns_only_the_name(fleet, hub):
     }
     own, fleet.env = fleet.env, fleet.env | actions
     fleet.loops("phase", "plan", "--job", "genesis", "--handoff", fleet.root / "handoff")
-    assert ("unsealed:genesis" in fleet.state["needs_you"], (fleet.root / "handoff").exists()) == (True, False)
+    assert ("job:unsealed:genesis" in fleet.state["needs_you"], (fleet.root / "handoff").exists()) == (True, False)
 
     fleet.env = own
     assert (run(fleet)["status"], fleet.needs) == ("success", [])

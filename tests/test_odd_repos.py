@@ -185,6 +185,8 @@ def test_no_content_takes_the_place_of_a_pointer_and_no_submodule_is_edited(flee
     fetched = add(
         "fetched", LFS, entries=module, keys=setup, edit=f"{GOOD_EDIT}; echo real > a.bin; touch vendor/lib/b.o"
     )
+    build = "date +%N > vendor/lib/x.o; echo same > vendor/lib/config.h"
+    add("built", {".gitignore": "*.o\n"}, entries=module, keys={"verify": [build]}, edit=f"{GOOD_EDIT}; {build}")
     add_job(fleet, allow_deletes=True)
 
     record = fleet.run(expect=None)
@@ -192,6 +194,7 @@ def test_no_content_takes_the_place_of_a_pointer_and_no_submodule_is_edited(flee
         **dict.fromkeys(("pointer", "new-lfs", "crypt"), "failed filtered-file"),
         **dict.fromkeys(("inside", "set-up", "gitlink"), "failed submodule-edit"),
         "fetched": "merged",
+        "built": "merged",
     }
     assert "a.bin is kept in Git LFS" in record["errors"][0]
     assert [repo.git("rev-list", "--all", "--count") for repo in refused.values()] == ["1"] * 6

@@ -31,4 +31,7 @@ def read(finished: Finished) -> Answer:
 
 
 def missing(detail: str) -> Reason:
-    return Reason("agent-missing", f'{detail}. Install it, or correct "agents" in loop-settings.json.')
+    fix = (
+        'Install it, or correct "agents" in loop-settings.json, where a relative path starts in the target\'s checkout.'
+    )
+    return Reason("agent-missing", f"{detail}. {fix}")

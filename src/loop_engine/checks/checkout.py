@@ -3,6 +3,8 @@
 The checkout has a .git for the agent's sake. The engine never uses it: it works from its own repo and index.
 """
 
+import hashlib
+import os
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +34,7 @@ class PatchTooLargeError(LoopError):
 
 @dataclass(frozen=True)
 class _Submodule:
-    files: frozenset[tuple[str, int]] = frozenset()  # with the times of their last writes
+    files: frozenset[tuple[str, bytes]] = frozenset()  # with their digests
     has_moved: bool = False  # to another commit
 
 
@@ -116,11 +118,13 @@ class Checkout:
         for path in filter(self._is_submodule, self._gitlinks):
             folder, no_index = self.room.checkout / path, str(self._index.with_suffix(".none"))
             within = replace(self._git, path=folder).with_env(GIT_WORK_TREE=str(folder), GIT_INDEX_FILE=no_index)
-            files = frozenset(
-                (name, (folder / name).lstat().st_mtime_ns)
-                for name in within.names("ls-files", "-z", "--others", "--exclude-standard")
-                if not (name.endswith("/") or _is_litter(name))
-            )
+            listed = within.names("ls-files", "-z", "--others", "--exclude-standard")
+            names = [f"{path}/{name}" for name in listed if not (name.endswith("/") or _is_litter(name))]
+            # A build may write there, and what it makes is usually ignored from above.
+            asking = self._git.with_env(GIT_LITERAL_PATHSPECS="0")  # check-ignore refuses that setting
+            ignored = asking.call("check-ignore", "-z", "--no-index", "--stdin", stdin=null_separated(names)).stdout
+            kept = set(names) - set(map(os.fsdecode, ignored.split(b"\0")))
+            files = frozenset((name, _digest(self.room.checkout / name)) for name in kept)
             found[path] = _Submodule(files, has_moved=bool(self._git.run("ls-files", "--modified", "--", path)))
         return found
 
@@ -145,6 +149,14 @@ class Checkout:
 
 def _is_litter(path: str) -> bool:
     return not _LITTER.isdisjoint(PurePosixPath(path).parts)
+
+
+def _digest(path: Path) -> bytes:
+    if path.is_symlink():
+        return os.fsencode(path.readlink())
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha1").digest()
+    return b""
 
 
 def _size(path: Path) -> int:

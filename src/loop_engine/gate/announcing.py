@@ -114,7 +114,7 @@ def _all_clear(cleared: list[Told], run: Ended, still_open: int) -> Message:
         Bullet(one_line(f"{_named(told.code)}, since {told.since:%Y-%m-%d}. {', '.join(told.places)}"), run.link)
         for told in cleared
     )
-    advice = f"Other items are open ({still_open}): see `loops status`." if still_open else "There is nothing to do."
+    advice = f"Other items are open ({still_open}): see `loops status`." if still_open else "Nothing needs you."
     return _capped(Message(f"cleared:{run.record.id}", "OK", title, bullets, advice))
 
 
@@ -125,4 +125,4 @@ def _success(run: Ended) -> Iterator[Message]:
     bullets += [Bullet(f"{event.repo}: merged an earlier change.", event.url) for event in list(earlier)]
     if record.status == "success" and bullets:
         title = f"{record.loop} has finished"
-        yield _capped(Message(f"done:{record.id}", "OK", title, tuple(bullets), "There is nothing to do."))
+        yield _capped(Message(f"done:{record.id}", "OK", title, tuple(bullets), "Nothing needs you."))

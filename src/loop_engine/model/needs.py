@@ -6,6 +6,7 @@ from enum import StrEnum
 class Key(StrEnum):
     # About a job.
     AGENT = "agent"
+    JOB = "job"  # a source's own: see Scene.own_key
     NEW_REPO = "new-repo"
     PAUSED = "paused"
     STALL = "stall"

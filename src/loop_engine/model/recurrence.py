@@ -53,6 +53,8 @@ def picks_among_times(parts: Mapping[str, str]) -> bool:
 def require_usable(calendar: Calendar) -> None:
     """Raises ValueError, with the reason."""
     parts, start = rule_parts(calendar), datetime.fromisoformat(calendar.dtstart)
+    if len(calendar.rrule.split()) > 1:
+        raise ValueError("it must be one rule, with no space and no second line")
     if not re.fullmatch(_PARTS["FREQ"], parts.get("FREQ", "")):
         raise ValueError("it must repeat daily or less often")
     for key, value in parts.items():

@@ -27,11 +27,12 @@ from loop_engine.run.recording import end_run
 from loop_engine.run.session import Session
 from loop_engine.run.watch import watching
 from loop_engine.sources import source_named
-from loop_engine.store.files import SCHEDULE
+from loop_engine.store.files import KILLSWITCH, SCHEDULE, DiskFiles
 from loop_engine.store.handedits import uncommitted_config
 from loop_engine.store.loading import load
 from loop_engine.store.problem import InvalidFilesError
 from loop_engine.store.repo import StoreError
+from loop_engine.store.rules import misnamed
 from loop_engine.views.slots import due_slot
 
 log = logging.getLogger(__name__)
@@ -105,6 +106,8 @@ def read_control(session: Session) -> Control:
         files = session.store.head()
     except StoreError as error:
         raise CannotStartError(str(error)) from None
+    if problems := list(misnamed(KILLSWITCH, DiskFiles(session.store.folder))):  # it counts before it is committed
+        raise InvalidFilesError(problems)
     if edited := uncommitted_config(session.store, files):
         fix = "run `loops commit-state -m MESSAGE`"
         log.warning("Runs use committed files only. To use your edits to %s, %s.", ", ".join(edited), fix)

@@ -6,9 +6,7 @@ from loop_engine.model.control import Control
 from loop_engine.model.needs import Key
 from loop_engine.views.watchdog import NO_JOB_STARTS, STILL_STOPPED
 
-_ENDING_IN_A_JOB = frozenset(
-    {Key.PAUSED, Key.STALL, Key.AGENT, Key.NEW_REPO, "open-prs", "unsealed", "dataset", "slot"}
-)
+_ENDING_IN_A_JOB = frozenset({Key.PAUSED, Key.STALL, Key.AGENT, Key.NEW_REPO, Key.JOB, "open-prs", "slot"})
 _THE_WATCHDOGS = frozenset({"slot", "token", "grant", "minutes"})
 
 

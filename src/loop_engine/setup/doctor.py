@@ -120,8 +120,8 @@ class _Doctor:
             yield Finding("generated", "ok", "The generated files are up to date.")
             return
         level: Level = "problem" if self._own else "warning"  # off GitHub no workflow runs
-        fix = "Run `loops generate` and commit, or press the configure button."
-        yield Finding("generated", level, f"Stale generated files: {len(stale)}.", fix, details=(*sorted(stale),))
+        fix = f"Run `loops generate` and commit{', or press the configure button' * bool(self._own)}."
+        yield Finding("generated", level, f"Stale generated files: {len(stale)}.", fix, details=(*sorted(stale)[:5],))
 
     def _state(self) -> Iterator[Finding]:
         store = open_store(self.folder)

@@ -15,6 +15,7 @@ from loop_engine.model.control import Control
 from loop_engine.model.diff import Diff
 from loop_engine.model.effects import Clear, Effect, Inward, Mark, Raise
 from loop_engine.model.hosting import RepoFacts
+from loop_engine.model.needs import Key
 from loop_engine.model.reason import Reason
 from loop_engine.model.record import Outcome
 from loop_engine.model.result import Result
@@ -103,6 +104,10 @@ class Scene:
 
     def most_tasks(self, usual: int) -> int:
         return min(self.job.limits.tasks or usual, most_tasks(self.job))
+
+    def own_key(self, kind: str) -> str:
+        """For a needs-you item about the job itself, which then goes when the job does."""
+        return Key.JOB.of(f"{kind}:{self.job.name}")
 
     def is_on_offer(self, task: Task) -> bool:
         state = self.control.state

@@ -21,6 +21,14 @@ _PLAIN_PATH = re.compile(r"(?!/|.*\.\./)[\w./-]{1,200}")  # the schema refuses a
 _MISNAMED = {KILLSWITCH: r"kill[-_ ]?switch(\.txt|\.rtf)?", SETTINGS: r"loop[-_ ]?settings\.json(\.txt|\.json)?"}
 
 
+def misnamed(meant: str, files: Files) -> Iterator[Problem]:
+    """These files are optional, so runs would go on without the stop or the limits that the owner meant."""
+    for name in files.names(""):
+        is_near = re.fullmatch(_MISNAMED[meant], name, re.IGNORECASE) and (name != meant or files.names(name))
+        if is_near and files.read(meant) is None:
+            yield Problem(name, "$", f"Only a file named exactly {meant} counts.", "Rename or remove it.")
+
+
 def _items(value: Any, *keys: str, kind: type) -> Iterator[tuple[JsonPath, Any]]:
     """The well-formed items of the list under `keys`; the schema reports the others."""
     for key in keys:
@@ -50,15 +58,8 @@ class Rules:
                 yield from self._reference(SCHEDULE, (*path, *place), name)
         yield from self._rotation()
         yield from self._agents()
-        yield from self._misnamed()
-
-    def _misnamed(self) -> Iterator[Problem]:
-        """These files are optional, so runs would go on without the stop or the limits that the owner meant."""
-        for meant, pattern in _MISNAMED.items():
-            for name in self.files.names(""):
-                is_near = re.fullmatch(pattern, name, re.IGNORECASE) and (name != meant or self.files.names(name))
-                if is_near and self.files.read(meant) is None:
-                    yield Problem(name, "$", f"Only a file named exactly {meant} counts.", "Rename or remove it.")
+        for meant in _MISNAMED:
+            yield from misnamed(meant, self.files)
 
     @cached_property
     def _jobs(self) -> list[tuple[JsonPath, dict[str, Any]]]:

@@ -38,7 +38,11 @@ def regrouped(gone: Iterable[str], diff: Diff) -> set[str]:
 
     def lives_on(path: str) -> bool:
         own = defined_in(decode(diff.before[path]))
-        return is_collected(path) or len(own & defined) > len(own - defined)
+        return len(own & defined) > len(own - defined) or (is_collected(path) and shows_a_test(path))
+
+    def shows_a_test(path: str) -> bool:
+        """Those that a library makes, such as doctests, are not seen, so nothing would object to their loss."""
+        return any(not check.test.is_helper for check in read_suite({path: diff.before[path]}, {}, Runner(diff)).checks)
 
     return {path for path in gone if written and role_of(path) is Role.TEST and lives_on(path)}
 

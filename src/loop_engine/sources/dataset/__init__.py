@@ -65,7 +65,7 @@ def _watch(scene: Scene, target: Target, options: Options, proposal: Proposal) -
     quoted = None if figures_only else repo.key
     findings = effects.WriteReport(path, text, quoted)
     remembered = memory.written(Memory(day, done.data, checks), key if figures_only else None)
-    headline, need = report.headline(outcomes), f"dataset:{job.name}"
+    headline, need = report.headline(outcomes), scene.own_key("dataset")
     failing = Need(need, "data-checks", f"{headline}. Read {path}.", repo.key, run.url if run else None)
     proposal.effects += [
         findings,

@@ -32,7 +32,7 @@ def plan(scene: Scene) -> Proposal:
         return Proposal(remarks=[f"{job.name} makes a new repo, so it has nothing to do in {scene.only.full_name}"])
     if not (intent or job.options.get("owner")):
         return _without_owner(job)
-    repo, proposal, unsealed = intent.repo if intent else naming.unnamed(job), Proposal(), f"unsealed:{job.name}"
+    repo, proposal, unsealed = intent.repo if intent else naming.unnamed(job), Proposal(), scene.own_key("unsealed")
     if intent and (forge := scene.forge_of(repo)).standing(repo) == "filled":
         # If it was someone else who filled it, it is theirs, and the next look starts another.
         found = _found_filled(scene, repo) if has_arrived(forge, intent) else ()
