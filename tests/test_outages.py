@@ -1,15 +1,17 @@
 """Work that is paid for, while GitHub will not take it."""
 
 import signal
+import zipfile
 
 import pytest
 
+from loop_engine.forge.github import home
 from rig.breaking.hosts import Actions
 from rig.breaking.outcome import Outcome
 from rig.breaking.worlds import build_world
 from rig.fleet import GOOD_EDIT, outcomes
 from rig.github.messages import Response
-from rig.shipped import add_shipped_job
+from rig.shipped import add_shipped_job, shipped_entry
 
 PUSH = ("POST", "/acme/shop.git/git-receive-pack")
 
@@ -144,3 +146,24 @@ def test_an_approval_that_was_killed_and_given_again_opens_one_pull_request(flee
     fleet.loops("approve", patch, module="rig.dying", expect=-signal.SIGKILL)
     fleet.loops("approve", patch)
     assert (len(shop.pulls), len(shop.branches), fleet.state.get("approvals") or {}) == (1, 2, {})
+
+
+def test_a_damaged_artifact_is_lost_and_only_plain_names_leave_a_sound_one(tmp_path):
+    with zipfile.ZipFile(archive := tmp_path / "artifact.zip", "w") as packed:
+        for name in "a.json", "../b.json", "c.sh":
+            packed.writestr(name, "{}")
+    home._unpack(archive, tmp_path / "sound")
+    archive.write_bytes(archive.read_bytes()[:-30])
+    home._unpack(archive, tmp_path / "damaged")
+    assert [path.relative_to(tmp_path).as_posix() for path in sorted(tmp_path.rglob("*.*"))] == [
+        "artifact.zip",
+        "sound/a.json",
+    ]
+
+
+def test_a_malformed_ping_url_costs_only_a_warning_that_does_not_quote_it(fleet):
+    fleet.jobs["watchdog"] = shipped_entry("watchdog")
+    fleet.save()
+    fleet.env["LOOPS_PING_URL"] = "hc-ping/secret-uuid"
+    said = fleet.loops("run", "watchdog").stderr
+    assert ("did not answer" in said, "secret-uuid" in said) == (True, False)
