@@ -87,13 +87,15 @@ class Checkout:
             raise PatchTooLargeError
         if not paths:
             return {}
-        scratch = self._git.with_env(GIT_INDEX_FILE=str(shutil.copy2(self._index, self._index.with_suffix(".next"))))
+        index = str(shutil.copy2(self._index, self._index.with_suffix(".next")))
+        scratch = self._git.with_env(GIT_INDEX_FILE=index)
         # Not `git add`, which runs git inside nested repos and so obeys a config that the agent wrote.
         if gone := [path for path in paths if not self._is_there(path)]:
             scratch.stage(dict.fromkeys(gone))
         present = null_separated(path for path in paths if self._is_there(path))
         scratch.run("update-index", "-z", "--add", "--replace", "--stdin", stdin=present)
-        changes = self._source.changed(self._commit, scratch.text("write-tree"))
+        # With the work tree in sight, git would read every file again.
+        changes = self._source.changed(self._commit, self._source.with_env(GIT_INDEX_FILE=index).text("write-tree"))
         return {path: entry for path, entry in changes.items() if (path, entry) not in self._rewritten.items()}
 
     def submodule_edits(self) -> Iterator[Reason]:

@@ -25,6 +25,7 @@ BRANCHES, TAGS = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
 
 # Paths that git accepts on every system. Any other is left for git's index to judge.
 _PLAIN_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
+_BORROWED = "objects/info/alternates"
 _MAX_GRAFTED_FOLDERS = 8  # each costs a process
 
 # A hook or a wrapper may have left these behind; they would point git at another repo.
@@ -165,10 +166,19 @@ class Git:
             raise CannotStartError(f"{found} is too old. Install git 2.38 or later.")
 
     def fetch(self, source: str, *refspecs: str) -> None:
-        if os.path.isdir(source) and not self.text("for-each-ref", "--count=1"):
+        if (
+            os.path.isdir(source)
+            and not (self.path / _BORROWED).exists()
+            and not self.text("for-each-ref", "--count=1")
+        ):
             self._copy_history(Git(Path(source)), refspecs)
         options = ("--quiet", "--no-tags", "--prune", "--update-shallow", "--no-recurse-submodules")
         self.run("fetch", *options, "--", source, *refspecs)
+
+    def borrow_from(self, source: Path) -> None:
+        """For a scratch repo: read the objects of a bare repo that outlives it, so that a fetch copies nothing."""
+        if (source / "objects").is_dir() and not (source / "shallow").exists() and "\n" not in str(source):
+            (self.path / _BORROWED).write_bytes(os.fsencode(f"{source.absolute()}/objects\n"))
 
     def _copy_history(self, source: "Git", refspecs: Sequence[str]) -> None:
         """What a first fetch would bring, without hashing it all again. The fetch brings whatever this fails to."""

@@ -93,6 +93,8 @@ def _known_out(
 def _clone(handoff: Handoff, assignment: Assignment, folder: Path) -> Git:
     git, task = Git.scratch(folder / "target.git"), assignment.task
     if task.base and assignment.origin:
+        if os.path.isdir(assignment.origin):
+            git.borrow_from(Path(assignment.origin))
         _fetch_patiently(git, assignment.origin, task.base, *filter(None, [task.merge_in, task.rules_from]), TAGS)
     elif task.base:
         (folder / "target.bundle").write_bytes(handoff.read_bundle(task.id))
