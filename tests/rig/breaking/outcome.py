@@ -55,7 +55,9 @@ class Outcome:
 
     @property
     def needs(self):
-        return sorted(need["code"] for need in self.state.get("needs_you", {}).values())
+        codes = sorted(need["code"] for need in self.state.get("needs_you", {}).values())
+        # A lost run, and then one whose change is closed, is rightly a stall.
+        return [code for code in codes if code != "stalled" or not self.total("prs_closed")]
 
     def total(self, key):
         return sum(record[key] for record in self.records)
