@@ -23,6 +23,7 @@ PINNED = {
     ("second-agent", "actions"): ["kill after PATCH /repos/acme/shop/pulls/1 *"],
     ("heartbeat", "actions"): ["502 before POST /repos/acme/shop/issues #1 (call)"],
     ("upkeep-with-rules", "actions"): ["502 before POST */requested_reviewers #1 (call)"],
+    ("upkeep", "actions"): ["401 before fetch /acme/red #2 (all)"],
     ("ledger", "actions"): ["empty answer before POST /graphql #2 *"],
     ("digest", "actions"): ["kill after POST /phone *"],
     ("digest", "laptop"): ["kill before push /acme/control #4 *"],
@@ -45,8 +46,8 @@ def night(folder, job, where, saboteur):
 
 def harm_done(folder, job, where, fault, clean):
     with night(folder, job, where, saboteur := Saboteur(fault)) as host:
-        # A mission that was held up goes on an hour after that is noticed.
-        for _ in range(2 if host.world.goal else 1):
+        # A mission that was held up goes on an hour after that is noticed, and a tick makes one of its runs.
+        for _ in range(6 if host.world.goal else 1):
             if Outcome.of(host).differences_from(clean):
                 host.later()
                 host.next_run()

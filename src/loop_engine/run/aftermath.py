@@ -76,7 +76,7 @@ def needs_after(run: Run, repo: Repo, result: Result) -> Iterator[Effect]:
         red = first_failure(result.baseline)
         text = result.reason.text + (f"\n{red.output[-800:]}" if red and red.output else "")
         yield effects.Raise(Need(unfit, result.reason.code, text, repo.key))
-    elif builds(result.attempts) and not first_failure(result.baseline):  # an inspection runs no baseline
+    elif (builds(result.attempts) and not first_failure(result.baseline)) or (result.attempts and (need := run.control.state.needs_you.get(unfit)) and need.code == "checkout-failed"):  # an inspection runs no baseline
         yield effects.Clear(unfit)
     if result.outcome == "deferred" and result.reason and result.reason.code not in NOBODYS_FAULT:
         # An agent that never ran cannot have quoted the target.

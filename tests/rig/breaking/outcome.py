@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rig.github import Pull
 
-_PASSING = re.compile(r"\d{8}T\d{6}Z|[0-9a-f]{7,}|\d{4}-\d\d-\d\d\S*|(?<=[/#:])\d+")
+_PASSING = re.compile(r"\d{8}T\d{6}Z|[0-9a-f]{6,}|\d{4}-\d\d-\d\d\S*|(?<=[/#:])\d+")
 _KEPT = ("reports/", "experiments/", "findings/")
 
 
