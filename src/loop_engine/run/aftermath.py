@@ -70,13 +70,19 @@ def skipping(task: Task, reason: Reason, now: datetime) -> Effect:
     return effects.Skip(task.id, Skipped(task.repo.key, task.source, task.revision, reason.code, now))
 
 
+def _shows_it_fit(result: Result, unfit: Need | None) -> bool:
+    if unfit and unfit.code == "checkout-failed":
+        return bool(result.attempts)
+    return bool(builds(result.attempts)) and not first_failure(result.baseline)  # an inspection runs no baseline
+
+
 def needs_after(run: Run, repo: Repo, result: Result) -> Iterator[Effect]:
     unfit, no_agent = Key.UNFIT.of(repo.key), Key.AGENT.of(run.job.name)
     if result.outcome == "blocked" and result.reason:
         red = first_failure(result.baseline)
         text = result.reason.text + (f"\n{red.output[-800:]}" if red and red.output else "")
         yield effects.Raise(Need(unfit, result.reason.code, text, repo.key))
-    elif (builds(result.attempts) and not first_failure(result.baseline)) or (result.attempts and (need := run.control.state.needs_you.get(unfit)) and need.code == "checkout-failed"):  # an inspection runs no baseline
+    elif _shows_it_fit(result, run.control.state.needs_you.get(unfit)):
         yield effects.Clear(unfit)
     if result.outcome == "deferred" and result.reason and result.reason.code not in NOBODYS_FAULT:
         # An agent that never ran cannot have quoted the target.
