@@ -5,6 +5,7 @@ class LoopError(Exception):
     """The work started and the answer is no."""
 
     exit_code = 1
+    passes = False  # by itself, given time
 
 
 class CannotStartError(LoopError):

@@ -7,8 +7,7 @@ from pathlib import Path, PurePosixPath
 from loop_engine.git import Git, null_separated
 from loop_engine.model.diff import FILE_MODES, Diff
 from loop_engine.model.reason import Reason
-
-_POINTER = b"version https://git-lfs"
+from loop_engine.model.text import LFS_POINTER
 
 
 def filtered_files(git: Git, old: str, new: str, diff: Diff) -> Iterator[Reason]:
@@ -26,7 +25,7 @@ def filtered_files(git: Git, old: str, new: str, diff: Diff) -> Iterator[Reason]
     for path in paths:
         before, names = diff.before.get(path, b""), " ".join(name for each, name in filters if each == path)
         # A file that was committed before its pattern was tracked has no pointer to lose.
-        if before.startswith(_POINTER) or ("lfs" in names.split() and not before):
+        if before.startswith(LFS_POINTER.encode()) or ("lfs" in names.split() and not before):
             yield Reason("filtered-file", f"{path} is kept in Git LFS, which the engine cannot write to.", path)
         elif "crypt" in names:
             yield Reason("filtered-file", f"{path} is kept encrypted, and the engine has no key.", path)

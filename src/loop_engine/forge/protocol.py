@@ -27,8 +27,6 @@ NO_COMMITS = "It has no commits yet. Commit something to it, or take it out of r
 class ForgeError(LoopError):
     """One repo cannot be read or written. Others may be fine."""
 
-    passes = False  # by itself, given time
-
     def __init__(self, message: str, *, quoting: str = "") -> None:
         """`quoting` is what git or the forge said, which may name a private repo's files and branches."""
         super().__init__(f"{message} {quoting}".strip())

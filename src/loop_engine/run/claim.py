@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from loop_engine.errors import CannotStartError, LoopError
-from loop_engine.forge.protocol import ForgeError
 from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
@@ -62,7 +61,7 @@ class Run:
 
     def fail(self, repo: Repo, error: LoopError) -> None:
         """An error that costs one repo, not the run."""
-        self.has_met_outage |= isinstance(error, ForgeError) and error.passes
+        self.has_met_outage |= error.passes
         self.errors.append(f"{repo.full_name}: {self.session.words_for(repo, error)}")
         log.error("%s", self.errors[-1])
 

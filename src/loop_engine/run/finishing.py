@@ -42,7 +42,7 @@ def recording_failure(run: Run, phase: Callable[[], T]) -> T | Record:
     except LoopError as error:
         if run.claim.digest and isinstance(error, CannotStartError):
             raise  # a control file broke mid-run; once it is mended the next run publishes this one's work
-        run.has_met_outage |= isinstance(error, ForgeError) and error.passes
+        run.has_met_outage |= error.passes
         public = run.session.control_is_public
         run.errors.append(error.own_words if public and isinstance(error, ForgeError) else str(error))
         return end_run(run, ending=("failed", "error"))

@@ -29,7 +29,7 @@ from loop_engine.run.distrust import Applied, BadPatchError, objections
 from loop_engine.run.founding import Founding
 from loop_engine.run.handoff import Handoff
 from loop_engine.run.perform import perform
-from loop_engine.run.reach import after_a_failed_write, has_dropped
+from loop_engine.run.reach import after_a_failed_write, has_dropped_base
 from loop_engine.run.recording import end_run
 from loop_engine.run.settle import settle
 from loop_engine.run.waiting import CiWait
@@ -117,7 +117,7 @@ class _Publication:
         except (ForgeError, GitError) as error:
             self.ending = self._failed(error)
             text = self._run.session.words_for(self._repo, error)
-            if isinstance(error, ForgeError) and error.passes and may_put_aside(self._run):
+            if error.passes and may_put_aside(self._run):
                 self.outage = f"{self._repo.full_name}: {text}"
             elif isinstance(error, ForgeError) and not self._landed and self._task.lands != "new-repo":
                 perform(self._run, after_a_failed_write(self._run, self._repo, error))
@@ -210,7 +210,7 @@ class _Publication:
         policy = policy_for(run.control, run.job.name, self._repo, run.now)
         if policy.why_no_writes:
             return "deferred", (Reason("no-write-right", f"Nothing was pushed: {policy.why_no_writes}."),)
-        if task.lands == "new-change" and task.base and has_dropped(run, self._repo, task.base):
+        if has_dropped_base(run, task):
             return "deferred", (Reason("change-moved", "Its base was taken off the default branch meanwhile."),)
         if not self._has_its_base():
             return "deferred", (_MOVED_ON,)

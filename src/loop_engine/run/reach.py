@@ -13,6 +13,7 @@ from loop_engine.model.effects import Effect
 from loop_engine.model.hosting import RepoFacts
 from loop_engine.model.needs import Key
 from loop_engine.model.state import Need, State
+from loop_engine.model.task import Task
 from loop_engine.run.claim import Run
 
 _ARCHIVED = 'It is archived, so no change can land there. Unarchive it, or set its "is_archived" in registry.json.'
@@ -27,7 +28,7 @@ def look(run: Run, repo: Repo, *, patient: bool = False) -> tuple[RepoFacts | No
         facts = run.session.forge(repo).facts(repo)
     except (ForgeError, GitError) as error:
         run.fail(repo, error)
-        return None, [] if patient and _passes(error) else unreadable(run, repo, error)
+        return None, [] if patient and error.passes else unreadable(run, repo, error)
     if facts.archived:
         return facts, list(_archived(state, repo))
     standing = filter(None, (state.needs_you.get(key.of(repo.key)) for key in (Key.UNREADABLE, Key.UNWRITABLE)))
@@ -41,25 +42,23 @@ def after_a_failed_write(run: Run, repo: Repo, error: LoopError) -> list[Effect]
         (forge := run.session.forge(repo)).refresh(repo)
         text = _ARCHIVED if forge.facts(repo).archived else text
     except (ForgeError, GitError) as cause:
-        if not _passes(cause):
+        if not cause.passes:
             return unreadable(run, repo, cause)
     return [_unwritable(repo, text)]
 
 
-def has_dropped(run: Run, repo: Repo, commit: str) -> bool:
-    """A branch on top of it would bring back what the owner has purged, perhaps into another repo of the same name."""
-    forge = run.session.forge(repo)
+def has_dropped_base(run: Run, task: Task) -> bool:
+    """A new branch on it would bring back what the owner has purged, perhaps into another repo of the same name."""
+    if task.lands != "new-change" or not task.base:
+        return False
+    repo, forge = task.repo, run.session.forge(task.repo)
     forge.refresh(repo)
-    return not forge.mirror(repo).is_ancestor(commit, f"refs/heads/{forge.facts(repo).branch}")
+    return not forge.mirror(repo).is_ancestor(task.base, f"refs/heads/{forge.facts(repo).branch}")
 
 
 def in_service(control: Control, key: str) -> Repo | None:
     repo = control.registry.find(key)
     return None if repo is None or repo.is_archived else repo
-
-
-def _passes(error: LoopError) -> bool:
-    return isinstance(error, ForgeError) and error.passes
 
 
 def _is_over(need: Need, facts: RepoFacts) -> bool:

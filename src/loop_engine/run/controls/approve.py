@@ -16,7 +16,7 @@ from loop_engine.run.delivery import delivering
 from loop_engine.run.finishing import recording_failure, recover
 from loop_engine.run.jobs import read_control
 from loop_engine.run.perform import perform
-from loop_engine.run.reach import has_dropped
+from loop_engine.run.reach import has_dropped_base
 from loop_engine.run.recording import end_run
 from loop_engine.run.session import Session
 from loop_engine.run.settle import settle
@@ -65,7 +65,7 @@ def _deliver(run: Run, repo: Repo, task_id: str, approval: Approval) -> None:
     if hashlib.sha256(patch).hexdigest() != approval.patch:
         raise LoopError(f"What {approval.url} holds is not the patch with this hash, so nothing was pushed.")
     task = approval.task(task_id, repo, title)
-    if task.lands == "new-change" and task.base and has_dropped(run, repo, task.base):
+    if has_dropped_base(run, task):
         perform(run, [effects.Unskip(task_id)])
         raise LoopError("The patch's base was taken off the default branch, so nothing was pushed.")
     git = forge.mirror(repo)

@@ -2,16 +2,19 @@
 
 from loop_engine.sources.files.tasks import OWN_FILES
 
+_GLOBS = {
+    "type": ["string", "array"],
+    "minLength": 1,
+    "minItems": 1,
+    "format": "glob",
+    "items": {"type": "string", "minLength": 1, "format": "glob"},
+}
 SETTINGS = {
     "required": ["glob"],
     "properties": {
         "glob": {
             "description": "The files to work on, as in a .gitignore at the root. A later `!` leaves files out again.",
-            "type": ["string", "array"],
-            "minLength": 1,
-            "minItems": 1,
-            "format": "glob",
-            "items": {"type": "string", "minLength": 1, "format": "glob"},
+            **_GLOBS,
             "examples": ["articles/**/*.md"],
         },
         "per": {
@@ -35,11 +38,7 @@ SETTINGS = {
         },
         "may_edit": {
             "description": "What a task may edit. The entry {file} stands for its own files.",
-            "type": ["string", "array"],
-            "minLength": 1,
-            "minItems": 1,
-            "format": "glob",
-            "items": {"type": "string", "minLength": 1, "format": "glob"},
+            **_GLOBS,
             "default": [OWN_FILES],
             "examples": [["{file}", "images/**"]],
         },

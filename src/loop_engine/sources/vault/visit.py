@@ -84,7 +84,7 @@ class Visit:
         return " " not in parents and f"{OWN_COMMIT}{self.scene.run}" in message.splitlines()
 
     def _remark(self, text: str) -> None:
-        self.proposal.remark(self.target.repo, f"{text}")
+        self.proposal.remark(self.target.repo, text)
 
     @cached_property
     def _git(self) -> Git:
