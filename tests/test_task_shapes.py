@@ -35,7 +35,7 @@ def test_only_a_repair_starts_from_red_and_a_tasks_own_checks_count(fleet, monke
 
 
 def test_a_task_can_resolve_a_conflict_in_an_existing_change(fleet, monkeypatch):
-    shop = fleet.add_repo()
+    shop = fleet.add_repo(files={"check.sh": "! grep '^<<<<<<<' value.txt"})  # markers break most real builds
     fleet.add_job(merges=False)
     fleet.run()
     shop.commit({"value.txt": "theirs\n"})

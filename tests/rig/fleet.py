@@ -11,8 +11,9 @@ from rig import forking
 
 BACKLOG = "docs/IMPROVEMENTS.md"
 ACME = Path(__file__).parents[1] / "fixtures/acme"
-# The smallest project with a check that can fail: value.txt must never say "bad".
-PROJECT = {"value.txt": "old\n", "check.sh": "! grep bad value.txt\n", BACKLOG: "- [ ] Renew the value\n"}
+# The smallest project with a check that can fail: value.txt must never say "bad". As a word, for a commit's id in a
+# conflict marker can spell it too.
+PROJECT = {"value.txt": "old\n", "check.sh": "! grep -w bad value.txt\n", BACKLOG: "- [ ] Renew the value\n"}
 GOOD_EDIT = "echo new > value.txt"
 
 

@@ -74,7 +74,7 @@ class Site:
             # The checks may need the files that the agent does not get.
             self.baseline = self.bench.run(self.recipe, self.bench.checkout(self.commit), verify=self.changes_files)
         failure = first_failure(self.baseline)
-        if failure is None or self.task.repairs:
+        if failure is None or self.task.repairs or self.start.conflicts:  # the markers are ours, and break most builds
             return checkout
         code, key = ("setup-failed", "setup") if failure.phase == "setup" else ("baseline-red", "verify")
         fix = f'Mend that, or correct its "{key}" in registry.json.'
