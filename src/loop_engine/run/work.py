@@ -22,6 +22,7 @@ from loop_engine.checks.bench import Bench
 from loop_engine.gate.allowance import rests_after
 from loop_engine.gate.leaks import redacted
 from loop_engine.git import TAGS, Git, GitError
+from loop_engine.git.trouble import trouble_in
 from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
 from loop_engine.model.task import Agent, Assignment
@@ -34,10 +35,6 @@ from loop_engine.sandbox.scratch import scratch_folder
 log = logging.getLogger(__name__)
 
 FETCH_PAUSES = (1, 3)  # seconds between tries
-_PASSING_TROUBLE = re.compile(
-    r"(returned error:|HTTP) (5\d\d|429)|Could not resolve|Failed to connect|Empty reply|Recv failure|RPC failed"
-    r"|early EOF|timed out"
-)
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -114,7 +111,7 @@ def _fetch_patiently(git: Git, origin: str, *refspecs: str) -> None:
 
 
 def _may_pass(error: Exception) -> bool:
-    return _PASSING_TROUBLE.search(str(error)) is not None
+    return trouble_in(str(error)) == "outage"
 
 
 def _cleaned(value: Any, secrets: tuple[str, ...]) -> Any:

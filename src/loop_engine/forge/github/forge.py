@@ -28,6 +28,7 @@ from loop_engine.forge.github.survey import Survey
 from loop_engine.forge.mirrors import mirror_of
 from loop_engine.forge.protocol import NO_COMMITS, ForgeError, MergeRefusedError
 from loop_engine.git import BRANCHES, TAGS, Git, GitError, complaint
+from loop_engine.git.trouble import trouble_in
 from loop_engine.model.config import Repo
 from loop_engine.model.hosting import (
     Check,
@@ -43,12 +44,6 @@ from loop_engine.model.hosting import (
 )
 from loop_engine.model.state import Change
 from loop_engine.model.task import OWN_COMMIT
-
-_FINAL_REFUSAL = re.compile(
-    r"rejected|refusing to allow|denied|(error:|HTTP) 4(?!01|08|29)\d\d|not found", re.IGNORECASE
-)
-_SERVER_FAULT = re.compile(r"Internal Server Error|fatal error in commit_refs|\(failure\)")  # these say "rejected" too
-_NOT_SIGNED_IN = re.compile("error: 401|HTTP 401|Authentication|Username")
 
 
 class GitHubForge:
@@ -119,12 +114,12 @@ class GitHubForge:
                 raise UnclearError(str(error)) from None
             if done.returncode == 0:
                 return
-            if _FINAL_REFUSAL.search(said := complaint(done)) and not _SERVER_FAULT.search(said):
+            if (trouble := trouble_in(said := complaint(done))) == "refusal":
                 raise _refusal(verb, said)
-            if login and _NOT_SIGNED_IN.search(said):
+            if login and trouble == "sign-in":
                 login.forget(owner)
             time.sleep(0 if self.api.host.is_loopback else 2**number)
-        if _NOT_SIGNED_IN.search(said):
+        if trouble == "sign-in":
             raise SignInError(f"git {verb} failed. {REPLACE_THE_SECRET}", quoting=said)
         raise UnclearError(f"git {verb} failed. The next run will try again.", quoting=said)
 
