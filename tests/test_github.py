@@ -116,6 +116,17 @@ def test_a_missing_permission_is_named_and_not_retried(fleet, hub):
     assert (record["prs_merged"], record["usage"]["agent_calls"], len(shop.pulls), fleet.needs) == (1, 0, 1, [])
 
 
+def test_a_token_that_can_only_read_has_one_item_until_it_can_write(fleet, hub):
+    shop = fleet.add_hosted(roles={"octo": "read"})
+    fleet.add_job()
+    fleet.add_job(name="reader", writes_prs=False, merges=False)
+    assert fleet.run(expect=1)["usage"]["agent_calls"] == 0
+    fleet.run(job="reader")  # that it can be read is no news
+    assert [need["code"] for need in fleet.needs] == ["repo-read-only"]
+    shop.roles.clear()
+    assert (outcomes(fleet.run()), fleet.needs) == ([("shop", "merged")], [])
+
+
 def test_an_app_mints_a_token_for_each_owner_and_renews_it(fleet, hub):
     fleet.add_hosted("acme/shop", private=True)
     fleet.add_hosted("other/site")

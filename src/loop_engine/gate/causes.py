@@ -9,7 +9,7 @@ from loop_engine.gate.conduct import overspending
 from loop_engine.model.alert_text import one_line
 from loop_engine.model.alerts import Alerts, Sign
 from loop_engine.model.config import Job
-from loop_engine.model.needs import Key
+from loop_engine.model.needs import OUT_OF_REACH, Key
 from loop_engine.model.record import DONE, Record, TaskRecord
 from loop_engine.model.signature import signature
 from loop_engine.model.state import Need, State
@@ -94,8 +94,7 @@ def _sign_of(need: Need, known: Sign | None, run: Ended) -> Sign:
 
 def _out_of_reach(state: State) -> dict[str, str]:
     """The repos whose errors have an item, and its key."""
-    codes = ("repo-unreadable", "repo-unwritable")
-    return {need.repo: key for key, need in state.needs_you.items() if need.repo and need.code in codes}
+    return {need.repo: key for key, need in state.needs_you.items() if need.repo and need.code in OUT_OF_REACH}
 
 
 def _repo_in(error: str) -> str | None:

@@ -1,6 +1,9 @@
-"""The keys of the needs-you items that more than one module raises, clears or reads."""
+"""The keys and codes of the needs-you items that more than one module raises, clears or reads."""
 
 from enum import StrEnum
+
+# The codes of an item that stands for all of a repo's errors.
+OUT_OF_REACH = frozenset({"repo-unreadable", "repo-read-only", "repo-unwritable", "repo-archived"})
 
 
 class Key(StrEnum):

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, TypeVar
 
 from loop_engine.model.effects import Push
+from loop_engine.model.needs import OUT_OF_REACH
 from loop_engine.model.record import FREE_TEXT
 from loop_engine.model.state import Change, Need
 
@@ -13,8 +14,7 @@ WITHHELD = "The details are withheld, as the repo is private and the control rep
 # The engine words these from the control files and GitHub's answers, and quotes nothing from the target.
 _QUOTING_NOTHING = frozenset(
     {
-        "repo-unreadable",
-        "repo-unwritable",
+        *OUT_OF_REACH,
         "open-prs",
         "no-handoff-key",
         "needs-approval",

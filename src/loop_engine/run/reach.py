@@ -16,8 +16,6 @@ from loop_engine.model.state import Need, State
 from loop_engine.model.task import Task
 from loop_engine.run.claim import Run
 
-_ARCHIVED = 'It is archived, so no change can land there. Unarchive it, or set its "is_archived" in registry.json.'
-READ_ONLY = "The token can only read it. Give its user write access."
 NO_KEY = "no-handoff-key"
 
 
@@ -37,14 +35,15 @@ def look(run: Run, repo: Repo, *, patient: bool = False) -> tuple[RepoFacts | No
 
 def after_a_failed_write(run: Run, repo: Repo, error: LoopError) -> list[Effect]:
     """git and GitHub blame the token for a repo that was archived or deleted a moment ago."""
-    text = run.session.words_for(repo, error)
     try:
         (forge := run.session.forge(repo)).refresh(repo)
-        text = _ARCHIVED if forge.facts(repo).archived else text
+        if forge.facts(repo).archived:
+            return [_raising_archived(repo)]
     except (ForgeError, GitError) as cause:
         if not cause.passes:
             return unreadable(run, repo, cause)
-    return [_unwritable(repo, text)]
+    text = run.session.words_for(repo, error)
+    return [effects.Raise(Need(Key.UNWRITABLE.of(repo.key), "repo-unwritable", text, repo.key))]
 
 
 def has_dropped_base(run: Run, task: Task) -> bool:
@@ -63,18 +62,22 @@ def in_service(control: Control, key: str) -> Repo | None:
 
 def _is_over(need: Need, facts: RepoFacts) -> bool:
     """Whether reading the facts shows that. Other causes end with a write, or with a visit."""
-    if Key.UNWRITABLE.begins(need.key):
-        return need.text == _ARCHIVED
-    return need.code != NO_KEY and (facts.writable or need.text != READ_ONLY)
+    return need.code in ("repo-unreadable", "repo-archived") or (need.code == "repo-read-only" and facts.writable)
 
 
-def unreadable(run: Run, repo: Repo, error: LoopError) -> list[Effect]:
-    need = Need(Key.UNREADABLE.of(repo.key), "repo-unreadable", run.session.words_for(repo, error), repo.key)
+def unreadable(run: Run, repo: Repo, error: LoopError, code: str = "repo-unreadable") -> list[Effect]:
+    need = Need(Key.UNREADABLE.of(repo.key), code, run.session.words_for(repo, error), repo.key)
     return [effects.Raise(need), effects.Clear(Key.UNWRITABLE.of(repo.key))]
 
 
-def _unwritable(repo: Repo, text: str) -> Effect:
-    return effects.Raise(Need(Key.UNWRITABLE.of(repo.key), "repo-unwritable", text, repo.key))
+def read_only(run: Run, repo: Repo) -> list[Effect]:
+    run.fail(repo, error := ForgeError("The token can only read it. Give its user write access."))
+    return unreadable(run, repo, error, "repo-read-only")
+
+
+def _raising_archived(repo: Repo) -> Effect:
+    text = 'It is archived, so no change can land there. Unarchive it, or set its "is_archived" in registry.json.'
+    return effects.Raise(Need(Key.UNWRITABLE.of(repo.key), "repo-archived", text, repo.key))
 
 
 def _archived(state: State, repo: Repo) -> Iterator[Effect]:
@@ -88,4 +91,4 @@ def _archived(state: State, repo: Repo) -> Iterator[Effect]:
     yield from (effects.Track(replace(change, last_view=None)) for change in judged)
     yield from (effects.Unskip(task) for task, approval in state.approvals.items() if approval.repo == repo.key)
     if key in state.needs_you or any(change.repo == repo.key for change in state.changes.values()):
-        yield _unwritable(repo, _ARCHIVED)
+        yield _raising_archived(repo)

@@ -102,8 +102,7 @@ class Visits:
         writes = run.job.writes_prs and not run.wishes.plan_only
         is_read_only = facts and not (facts.writable or facts.archived)
         if writes and is_read_only and not why_only_reviewed(run.job, repo, run.control.registry):
-            run.fail(repo, error := ForgeError(reach.READ_ONLY))
-            facts, todo = None, reach.unreadable(run, repo, error)
+            facts, todo = None, reach.read_only(run, repo)
         self.effects += todo
         self.read_any |= facts is not None
         return facts
