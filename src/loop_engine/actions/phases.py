@@ -36,10 +36,7 @@ def plan_phase(
         return jobs.dry_run(session, job, control, only, wishes)
     if why := why_paused(job, control.state.job(job.name), session.clock.now()):
         raise NothingToDoError(f"{job.name} does not run: {why}.")
-    # The concurrency group lets one Actions run of a job go at a time, so an earlier one that holds a claim is over.
-    earlier = control.state.job(job.name).claim
-    is_over = earlier and (earlier.is_unheld or earlier.holder.startswith("actions-"))
-    recover(session, control, ended=earlier.run if earlier and is_over else None)
+    recover(session, control, starting=job.name)
     if not this.is_scheduled and this.attempt != "1" and _has_succeeded(session, job, this.url):
         raise NothingToDoError("This run has done its work already. Start a new one with the workflow's button.")
     try:

@@ -1,6 +1,6 @@
 """Work that is paid for outlasts an outage: its run keeps the claim and the hand-off, for a later run to publish."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NoReturn
 
 from loop_engine.errors import LoopError
@@ -19,8 +19,12 @@ class PutAsideError(LoopError):
     pass
 
 
+def is_still_kept(claim: Claim, now: datetime) -> bool:
+    return claim.put_aside is not None and now - claim.put_aside < KEPT_FOR
+
+
 def may_put_aside(run: Run) -> bool:
-    return run.now - (run.claim.put_aside or run.now) < KEPT_FOR and not run.has_seen_stop
+    return (run.claim.put_aside is None or is_still_kept(run.claim, run.now)) and not run.has_seen_stop
 
 
 def put_aside(run: Run, why: str, spent: Spend) -> NoReturn:

@@ -9,6 +9,7 @@ from loop_engine.errors import CannotStartError, LoopError
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.model.control import Control
 from loop_engine.model.record import Record
+from loop_engine.model.state import Claim
 from loop_engine.run import logbook
 from loop_engine.run.aside import PutAsideError
 from loop_engine.run.claim import ClaimLostError, HaltedError, Run, take_over
@@ -48,13 +49,13 @@ def recording_failure(run: Run, phase: Callable[[], T]) -> T | Record:
         return end_run(run, ending=("failed", "error"))
 
 
-def recover(session: Session, control: Control, ended: str | None = None) -> list[Record | PutAsideError]:
-    """Finish every run that died: publish the work that it left, and write its record. `ended` is known to have."""
+def recover(session: Session, control: Control, starting: str | None = None) -> list[Record | PutAsideError]:
+    """Finish every run that died: publish the work that it left, and write its record. `starting` is our job."""
     session.tidy_after_the_dead()
     resume_the_mended(session, control)
     outcomes: list[Record | PutAsideError] = []
     for name, claim in control.state.claims.items():
-        handoff = remains_of(session, claim, has_ended=claim.run == ended)
+        handoff = remains_of(session, claim, has_ended=name == starting and _gives_way(session, claim))
         if handoff and (run := take_over(session, name, claim)):
             # Whoever takes it over from us will finish it, which is no reason to give up our own run.
             with logbook.on_run(name, claim.run), suppress(ClaimLostError):
@@ -65,6 +66,11 @@ def recover(session: Session, control: Control, ended: str | None = None) -> lis
                     log.warning("%s", error)
                     outcomes.append(error)
     return outcomes
+
+
+def _gives_way(session: Session, claim: Claim) -> bool:
+    """To a new run of its job. On Actions the concurrency group lets one go at a time, so an earlier one is over."""
+    return claim.is_unheld or (session.on_actions and claim.holder.startswith("actions-"))
 
 
 def _replay(run: Run, handoff: Handoff) -> Record:

@@ -52,8 +52,7 @@ def run_job(session: Session, name: str, repo_name: str | None = None, wishes: W
     if session.dry:
         return dry_run(session, job, control, only, wishes)
     if not wishes.plan_only or job.name in control.state.claims:  # finishing another run may push
-        own = control.state.job(job.name).claim
-        recover(session, control, ended=own.run if own and own.is_unheld else None)
+        recover(session, control, starting=job.name)
     record = last = _claim_and_run(session, job, only, wishes)
     while job.continues and not wishes.once and made_progress(last) and _may_run(session, job):
         last = _claim_and_run(session, job, only, Wishes(attended=wishes.attended))

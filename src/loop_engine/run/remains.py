@@ -8,7 +8,7 @@ from datetime import timedelta
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.model.secrets import HANDOFF_KEY
 from loop_engine.model.state import Claim
-from loop_engine.run.aside import KEPT_FOR
+from loop_engine.run.aside import is_still_kept
 from loop_engine.run.handoff import Handoff, HandoffError
 from loop_engine.run.session import Session
 
@@ -23,7 +23,7 @@ def remains_of(session: Session, claim: Claim, *, has_ended: bool) -> Handoff | 
     home = session.signed_in_home if claim.run_url else None
     is_over = claim.expires <= now or session.knows_dead(claim.holder) or (claim.is_unheld and has_ended)
     # Work that may be waiting on another machine, or for another's key, is left to that one.
-    is_kept = claim.put_aside is not None and now - claim.put_aside < KEPT_FOR
+    is_kept = is_still_kept(claim, now)
     if home is None:
         return handoff if (has_ended or is_over) and (handoff.folder.exists() or not is_kept) else None
     kind, _, rest = claim.holder.partition("-")
