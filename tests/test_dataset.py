@@ -18,7 +18,7 @@ from loop_engine.forge.github.logins import TokenLogin
 from loop_engine.forge.protocol import ForgeError
 from loop_engine.model.config import Repo
 from loop_engine.model.secrets import HANDOFF_KEY
-from loop_engine.sources.dataset import database, report
+from loop_engine.sources.dataset import database, report, sheet
 from loop_engine.sources.dataset.checks import Given, run_check
 from loop_engine.sources.dataset.memory import Past
 from loop_engine.sources.dataset.options import DataError, Options
@@ -352,6 +352,13 @@ def test_a_new_failure_is_explained_once_by_an_agent_that_cannot_see_the_data(fl
     (branch,) = repo.branches
     assert "- [ ] Parse prices with a currency sign" in repo.read(BACKLOG, branch)
     assert repo.git("diff", "--name-only", "main", branch) == BACKLOG
+
+
+def test_a_file_over_the_limit_is_refused_with_the_way_out(fleet):
+    fleet.add_repo("rivals", {"p.csv": b"\n" * (sheet.MOST_BYTES + 1)})
+    add_shipped_job(fleet, {"enabled": True, "repos": ["rivals"], "with": {"path": "p.csv", "checks": [MOVES]}})
+    fleet.run(job="market-watch")
+    assert "may have 104,857,600 bytes. Publish it as a release asset." in newest_run(fleet)
 
 
 def test_a_mistyped_setting_stops_the_job_before_anything_is_read(fleet):

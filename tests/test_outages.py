@@ -2,14 +2,23 @@
 
 import signal
 import zipfile
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
 
 import pytest
 
 from loop_engine.forge.github import home
+from loop_engine.model.reason import Reason
+from loop_engine.model.result import Attempt, Usage
+from loop_engine.run.clock import Clock
+from loop_engine.run.handoff import Handoff
+from loop_engine.run.laptop.daemon import Daemon
+from loop_engine.run.session import open_session
 from rig.breaking.hosts import Actions
 from rig.breaking.outcome import Outcome
 from rig.breaking.worlds import build_world
-from rig.fleet import GOOD_EDIT, outcomes
+from rig.fleet import GOOD_EDIT, codes, outcomes
 from rig.github.messages import Response
 from rig.shipped import add_shipped_job, shipped_entry
 
@@ -18,6 +27,13 @@ PUSH = ("POST", "/acme/shop.git/git-receive-pack")
 
 def tick(fleet, at, expect=0):
     return fleet.loops("--now", f"2026-06-{at}Z", "tick", expect=expect).stderr
+
+
+def daemon_at(fleet, monkeypatch, at):
+    for name in "PATH", "GITHUB_API_URL", "GITHUB_SERVER_URL", "LOOPS_GITHUB_TOKEN":
+        monkeypatch.setenv(name, fleet.env[name])
+    clock = Clock.starting_at(datetime.fromisoformat(f"2026-06-{at}Z"))
+    return Daemon(partial(open_session, fleet.folder, clock), clock)
 
 
 def put_aside(fleet, hub):
@@ -89,6 +105,52 @@ def test_a_replay_keeps_the_branch_that_may_have_a_pull_request_already(fleet, h
     tick(fleet, "01T02:10")
     [change] = fleet.state["changes"].values()
     assert (list(shop.pulls), change["number"], len(shop.branches)) == ([1], 1, 2)
+
+
+def test_a_replay_does_not_lengthen_an_accounts_rest(fleet, hub, monkeypatch):
+    fleet.add_hosted()
+    fleet.add_job(agent=["polish", "claude"], schedule="45 1 1 * *")
+    quota, write = Attempt("claude", Usage(), 0, Reason("agent-quota", "Spent.")), Handoff.write_result
+
+    def with_the_quota_met(handoff, result, patch):
+        write(handoff, replace(result, attempts=(quota, *result.attempts)), patch)
+
+    monkeypatch.setattr(Handoff, "write_result", with_the_quota_met)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    hub.faults.fail(*PUSH, 503, times=None)
+    daemon_at(fleet, monkeypatch, "01T02:00").round()
+    rests = fleet.state["rests"]
+    hub.faults.clear()
+    tick(fleet, "01T02:30")
+    assert (list(rests), fleet.state["rests"], fleet.records[0]["prs_merged"]) == (["ANTHROPIC_API_KEY"], rests, 1)
+
+
+def test_a_repair_whose_change_was_deleted_meanwhile_is_dropped_and_blames_no_one(fleet, hub):
+    shop = fleet.add_hosted()
+    fleet.add_job(merges=False, schedule="manual")
+    fleet.run(now="2026-06-01T01:00Z")
+    shop.commit({"value.txt": "theirs\n"})
+    fleet.add_job("echo both > value.txt", name="mend", source="upkeep", schedule="45 1 1 * *")
+    hub.faults.fail(*PUSH, 503, times=None)
+    assert "kept for 2 days" in tick(fleet, "01T02:00", expect=1)
+    hub.faults.clear()
+    shop.delete_branch(shop.pulls[1].branch)
+    tick(fleet, "01T02:30")
+    [record] = (each for each in fleet.records if each["loop"] == "mend")
+    assert (outcomes(record), codes(record), record["errors"]) == ([("shop", "deferred")], ["change-moved"], [])
+    assert (list(shop.branches), shop.read("value.txt")) == (["main"], "theirs\n")
+
+
+def test_the_daemon_runs_other_jobs_meanwhile_and_does_not_try_it_every_round(fleet, hub, caplog, monkeypatch):
+    shop = put_aside(fleet, hub)
+    fleet.add_repo("disk")
+    fleet.add_job(name="other", repos=["disk"], schedule="20 2 1 * *")
+    daemon = daemon_at(fleet, monkeypatch, "01T02:30")
+    daemon.round()
+    asked = len(hub.requests)
+    daemon.round()
+    assert ([outcomes(record) for record in fleet.records], shop.pulls) == ([[("disk", "merged")]], {})
+    assert (len(hub.requests), [each.message for each in caplog.records if each.name.endswith("daemon")]) == (asked, [])
 
 
 def test_a_green_change_is_not_closed_because_the_merge_got_no_answer(fleet, hub):
