@@ -201,6 +201,22 @@ def test_no_content_takes_the_place_of_a_pointer_and_no_submodule_is_edited(flee
     assert changed(fetched) == {"value.txt"}
 
 
+@ON_DISK
+def test_a_submodules_sources_count_though_the_repo_around_it_ignores_them(fleet, add):
+    fill = "cd vendor/lib; git init -q; echo old > a.lock; git add a.lock; {}"
+    for name, ignored, then, edited in (
+        ("folder", "vendor/", "", "new.c"),
+        ("pattern", "*.lock", "", "a.lock"),
+        ("apart", "*.lock", "mv .git ../../.git/lib; echo gitdir: ../../.git/lib > .git", "a.lock"),
+        ("product", "*.lock", "", "made.lock"),
+    ):
+        keys, edit = {"setup": [fill.format(then)]}, f"{GOOD_EDIT}; echo new > vendor/lib/{edited}"
+        add(name, {".gitignore": ignored}, entries=[("160000", "1" * 40, "vendor/lib")], keys=keys, edit=edit)
+    add_job(fleet)
+    refused = dict.fromkeys(("folder", "pattern", "apart"), "failed submodule-edit")
+    assert endings(fleet.run(expect=None)) == refused | {"product": "merged"}
+
+
 @pytest.mark.parametrize(
     ("changes", "refused"),
     [

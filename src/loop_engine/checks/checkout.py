@@ -122,13 +122,22 @@ class Checkout:
             within = replace(self._git, path=folder).with_env(GIT_WORK_TREE=str(folder), GIT_INDEX_FILE=no_index)
             listed = within.names("ls-files", "-z", "--others", "--exclude-standard")
             names = [f"{path}/{name}" for name in listed if not (name.endswith("/") or _is_litter(name))]
-            # A build may write there, and what it makes is usually ignored from above.
-            asking = self._git.with_env(GIT_LITERAL_PATHSPECS="0")  # check-ignore refuses that setting
-            ignored = asking.call("check-ignore", "-z", "--no-index", "--stdin", stdin=null_separated(names)).stdout
-            kept = set(names) - set(map(os.fsdecode, ignored.split(b"\0")))
+            kept = set(names) - self._built_in(path, names)
             files = frozenset((name, _digest(self.room.checkout / name)) for name in kept)
             found[path] = _Submodule(files, has_moved=bool(self._git.run("ls-files", "--modified", "--", path)))
         return found
+
+    def _built_in(self, submodule: str, names: list[str]) -> set[str]:
+        """A build may write there, and what it makes is usually ignored from above. So may its sources be."""
+        asking = self._git.with_env(GIT_LITERAL_PATHSPECS="0")  # check-ignore refuses that setting
+        said = asking.call("check-ignore", "-z", "--no-index", "--stdin", stdin=null_separated([submodule, *names]))
+        if submodule in (ignored := _names_in(said.stdout)):
+            return set()
+        if not (ignored and (git_dir := self._git.optional("rev-parse", "--resolve-git-dir", f"{submodule}/.git"))):
+            return ignored
+        # Only its index is read, since its config could name a program to run.
+        index = self._source.with_env(GIT_INDEX_FILE=str(self.room.checkout / git_dir / "index"))
+        return ignored - {f"{submodule}/{name}" for name in _names_in(index.call("ls-files", "-z").stdout)}
 
     def _is_there(self, path: str) -> bool:
         """As a file or a link, and not by way of a folder that has become a link."""
@@ -147,6 +156,10 @@ class Checkout:
         for number, git_dir in enumerate(nested):
             git_dir.rename(self.room.folder / f"nested-{number}-{git_dir.lstat().st_ino}")
         return self._new_files() if nested else paths
+
+
+def _names_in(output: bytes) -> set[str]:
+    return {os.fsdecode(name) for name in output.split(b"\0") if name}
 
 
 def _is_litter(path: str) -> bool:
