@@ -142,10 +142,11 @@ def test_a_repair_whose_change_was_deleted_meanwhile_is_dropped_and_blames_no_on
 
 
 def test_the_daemon_runs_other_jobs_meanwhile_and_does_not_try_it_every_round(fleet, hub, caplog, monkeypatch):
-    shop = put_aside(fleet, hub)
-    fleet.add_repo("disk")
-    fleet.add_job(name="other", repos=["disk"], schedule="20 2 1 * *")
-    daemon = daemon_at(fleet, monkeypatch, "01T02:30")
+    shop, _ = fleet.add_hosted(), fleet.add_repo("disk")
+    fleet.add_job(repos=["shop"])
+    fleet.add_job(name="other", repos=["disk"])
+    hub.faults.fail(*PUSH, 503, times=None)
+    daemon = daemon_at(fleet, monkeypatch, "01T02:00")
     daemon.round()
     asked = len(hub.requests)
     daemon.round()
@@ -163,7 +164,7 @@ def test_a_green_change_is_not_closed_because_the_merge_got_no_answer(fleet, hub
     assert ([pull.merged for pull in shop.pulls.values()], fleet.records[0]["status"]) == ([True], "success")
 
 
-def test_on_actions_it_outlasts_a_laptop_with_no_key_and_a_re_run_pays_for_nothing(fleet, hub, bwrap):
+def test_on_actions_it_outlasts_a_laptop_with_no_key_or_token_and_a_re_run_pays_for_nothing(fleet, hub, bwrap):
     host = Actions(build_world(fleet, "lab", on_actions=True))
     working, control = host.saboteur, host.world.control
     fleet.env["LOOPS_HANDOFF_KEY"] = "a long key that seals it"
@@ -173,12 +174,15 @@ def test_on_actions_it_outlasts_a_laptop_with_no_key_and_a_re_run_pays_for_nothi
     for _ in range(3):
         host.later()
     host.loops(fleet.folder, "run", "watchdog", LOOPS_HANDOFF_KEY="")
-    assert [record["loop"] for record in Outcome.of(host).records] == ["watchdog"]
+    # Nor is what that run downloaded taken over by one that git lets in, but that has no token.
+    fleet.control.git("config", "credential.helper", f"!echo username=x; echo password={hub.token.value}; :")
+    host.loops(fleet.folder, "run", "watchdog", LOOPS_GITHUB_TOKEN="", LOOPS_APP_KEY="", LOOPS_APP_ID="")
+    assert [record["loop"] for record in Outcome.of(host).records] == ["watchdog"] * 2
 
     pressed = next(run for run in control.runs if run.workflow == "loop-lab.yml")
     assert host.play(pressed, GITHUB_RUN_ATTEMPT="2")
     found = Outcome.of(host)
-    assert (found.total("prs_merged"), found.agent_calls, len(found.records)) == (1, 3, 2)
+    assert (found.total("prs_merged"), found.agent_calls, len(found.records)) == (1, 3, 3)
 
 
 def test_a_stop_ends_it_unpublished(fleet, hub):

@@ -25,7 +25,8 @@ def remains_of(session: Session, claim: Claim, *, has_ended: bool) -> Handoff | 
     # Work that may be waiting on another machine, or for another's key, is left to that one.
     is_kept = is_still_kept(claim, now)
     if home is None:
-        return handoff if (has_ended or is_over) and (handoff.folder.exists() or not is_kept) else None
+        is_here = handoff.folder.exists() and not claim.run_url  # an earlier download may be sealed, or a part
+        return handoff if (has_ended or is_over) and (is_here or not is_kept) else None
     kind, _, rest = claim.holder.partition("-")
     holder, first = rest.partition("-")[0], (claim.run_url or "").rpartition("/")[2]
     # A run that took it over has a number of its own and may be alive, and the artifacts stay with the first.
