@@ -10,8 +10,8 @@ STATUSES = {401: "sign-in", 403: "refusal", 404: "refusal", 413: "refusal", 408:
 
 @pytest.fixture
 def trouble(fleet, hub, tmp_path):
-    """Of a fetch into an empty repo, or of the push of a new commit."""
-    shop, git = fleet.add_hosted(), Git.scratch(tmp_path / "mirror")
+    """Of a fetch into an empty repo, or of the push of a new commit. git quotes the repo's name, which is no sign."""
+    shop, git = fleet.add_hosted("acme/Authentication-denied"), Git.scratch(tmp_path / "mirror")
     url = shop.clone_url.replace("//", f"//x:{hub.token.value}@")
     commit = git.commit(git.tree_of(None), [], "Unrelated")
 

@@ -17,4 +17,5 @@ _SIGNS: tuple[tuple[Trouble, str], ...] = (
 
 
 def trouble_in(said: str) -> Trouble:
-    return next((trouble for trouble, sign in _SIGNS if re.search(sign, said)), "unknown")
+    words = re.sub(r"\w+://\S+", "", said)  # a repo may be called access-denied
+    return next((trouble for trouble, sign in _SIGNS if re.search(sign, words)), "unknown")

@@ -325,7 +325,8 @@ class GitHubForge:
 
 
 def _refusal(verb: str, said: str) -> ForgeError:
-    permission = "Workflows" if "workflow" in said else "Contents" if re.search("denied|error: 403", said) else None
+    is_denied = re.search(r"denied to|error: 403", said)
+    permission = "Workflows" if "update workflow" in said else "Contents" if is_denied else None
     fix = f' The token or App needs "{permission}: write".' if permission else ""
     return ForgeError(f"git {verb} failed.{fix}", quoting=said)
 
