@@ -123,8 +123,20 @@ def test_a_token_that_can_only_read_has_one_item_until_it_can_write(fleet, hub):
     assert fleet.run(expect=1)["usage"]["agent_calls"] == 0
     fleet.run(job="reader")  # that it can be read is no news
     assert [need["code"] for need in fleet.needs] == ["repo-read-only"]
+    hub.faults.fail("POST", "/graphql", 503, times=None)
+    said = fleet.loops("run", "polish", expect=1).stderr
+    hub.faults.clear()
+    said += fleet.loops("run", "polish", expect=1).stderr
+    assert "NEEDS YOU" not in said
     shop.roles.clear()
     assert (outcomes(fleet.run()), fleet.needs) == ([("shop", "merged")], [])
+
+
+def test_a_repos_name_does_not_choose_the_permission_that_is_asked_for(fleet, hub):
+    fleet.add_hosted("acme/workflow-tools")
+    fleet.add_job()
+    fleet.env["LOOPS_GITHUB_TOKEN"] = hub.add_token("fine-grained", contents="read").value
+    assert '"Contents: write"' in fleet.run(expect=1)["errors"][0]
 
 
 def test_an_app_mints_a_token_for_each_owner_and_renews_it(fleet, hub):

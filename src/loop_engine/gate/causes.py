@@ -85,7 +85,8 @@ def _follow_needs(state: State, run: Ended) -> None:
 def _sign_of(need: Need, known: Sign | None, run: Ended) -> Sign:
     code, (first, *output) = _ONE_CAUSE.get(need.code, need.code), need.text.strip().split("\n")
     text = one_line(first if Key.UNFIT.begins(need.key) else need.text)
-    if known and known.code == code:  # an item is raised once, however its words change
+    # An item is raised once, however its words change, and though an outage stands in for its cause for a night.
+    if known and (known.code == code or {known.code, code} <= OUT_OF_REACH):
         return replace(known, text=text, url=need.url or known.url)
     alone = code in EACH_IS_NEWS | CONSEQUENCES
     cause = need.key if alone else _cause(code, "\n".join(output[-3:]) or first, need.repo)
