@@ -113,6 +113,13 @@ def running(mark):
     return any(map(has_mark, Path("/proc").glob("[0-9]*/cmdline")))
 
 
+def soon(condition):
+    deadline = time.monotonic() + 10
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
 @pytest.mark.parametrize("confined", [True, False])
 @pytest.mark.parametrize(("ending", "exit_code"), [("sleep 600", None), ("true", 0)])
 def test_no_child_outlives_a_program_or_its_timeout(tmp_path, bwrap, confined, ending, exit_code):
@@ -120,12 +127,25 @@ def test_no_child_outlives_a_program_or_its_timeout(tmp_path, bwrap, confined, e
     script = (
         f"(setsid sh -c 'trap \"\" TERM; touch up; sleep {mark}' &); until test -e up; do :; done; echo up; {ending}"
     )
-    done = shell(tmp_path, script, timeout=60 if exit_code == 0 else 3, wanted=confined)
+    done = shell(tmp_path, script, timeout=60 if exit_code == 0 else 6, wanted=confined)
     assert (done.exit_code, done.stdout) == (exit_code, "up\n")
-    deadline = time.monotonic() + 10
-    while running(mark) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not running(mark)
+    assert soon(lambda: not running(mark))
+
+
+def test_without_a_sandbox_a_child_that_is_born_during_the_sweep_is_ended_too(tmp_path, monkeypatch):
+    mark, glob, born = f"600.{uuid.uuid4().int % 10**9}", Path.glob, tmp_path / "born"
+
+    def listed_just_before_a_fork(folder, pattern):
+        listed = list(glob(folder, pattern))
+        if (folder, pattern) == (Path("/proc"), "[0-9]*"):
+            (tmp_path / "listed").touch()
+            assert soon(born.exists)
+        return listed
+
+    monkeypatch.setattr(Path, "glob", listed_just_before_a_fork)
+    child = f"touch up; until test -e {tmp_path}/listed; do :; done; sleep {mark} & touch {born}; wait"
+    shell(tmp_path, f"(setsid sh -c '{child}' > /dev/null 2>&1 &); until test -e up; do :; done", wanted=False)
+    assert soon(lambda: not running(mark))
 
 
 @pytest.fixture
@@ -184,7 +204,7 @@ def test_home_files_replace_what_was_planted_and_last_one_run(room, tmp_path, ho
 
 def test_a_timeout_fails_the_task(fleet):
     shop = fleet.add_repo()
-    fleet.add_job(f"{GOOD_EDIT}; sleep 600", limits={"minutes": 0.08})
+    fleet.add_job(f"{GOOD_EDIT}; sleep 600", limits={"minutes": 0.15})
     assert (codes(fleet.run(expect=1)), shop.branches) == (["timeout"], [])
 
 

@@ -19,6 +19,7 @@ KEPT_OUTPUT_BYTES = 4 * 2**20
 MOST_OUTPUT_BYTES = 256 * 2**20  # on both streams together
 FLOODED = f"It was ended for printing more than {MOST_OUTPUT_BYTES // 2**20} MB. Have it print less."
 PROGRESS_SECONDS = 30
+_MOST_SWEEPS = 100
 _MARK = "LOOPS_PROCESS"
 
 
@@ -61,10 +62,14 @@ def run_process(
         try:
             exit_code = _wait(process, output, started, timeout, cancelled)
         finally:
-            _end_all(process.pid, mark)
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            _end_marked(mark)
         drained_by = time.monotonic() + 2
         while output.is_open and time.monotonic() < drained_by:
             output.read()
+            if output.is_open:  # one that was just starting a program showed no mark
+                _end_marked(mark)
     stdout, stderr = (kept[-KEPT_OUTPUT_BYTES:].decode(errors="replace") for kept in output.tails)
     seconds = round(time.monotonic() - started, 2)
     if output.is_flood:
@@ -112,11 +117,15 @@ def _wait(
     return process.poll()
 
 
-def _end_all(group: int, mark: str) -> None:
+def _end_marked(mark: str) -> None:
     """Without a sandbox a child can leave the process group. It still carries the mark that we gave it."""
-    with suppress(OSError):
-        os.killpg(group, signal.SIGKILL)
-    for process in Path("/proc").glob("[0-9]*"):  # a deeper pattern fails on a process that has just ended
-        with suppress(OSError):
-            if f"{_MARK}={mark}".encode() in (process / "environ").read_bytes():
-                os.kill(int(process.name), signal.SIGKILL)
+    ended: set[int] = set()
+    for _ in range(_MOST_SWEEPS):  # one of them may fork between being listed and being ended
+        before = len(ended)
+        for process in Path("/proc").glob("[0-9]*"):  # a deeper pattern fails on a process that has just ended
+            with suppress(OSError):
+                if f"{_MARK}={mark}".encode() in (process / "environ").read_bytes():
+                    ended.add(int(process.name))
+                    os.kill(int(process.name), signal.SIGKILL)
+        if len(ended) == before:
+            return
