@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from loop_engine.forge.github import releases
-from loop_engine.forge.github.api import Api
+from loop_engine.forge.github.api import Api, RateLimitError
 from loop_engine.forge.github.forge import GitHubForge
 from loop_engine.forge.github.host import Host
 from loop_engine.forge.github.logins import TokenLogin
@@ -347,7 +347,7 @@ def test_a_new_failure_is_explained_once_by_an_agent_that_cannot_see_the_data(fl
     checks = [{"name": "Gaps", "kind": "empties", "columns": "price"}]
     options = {"path": f"./{data}", "private": ["email"], "checks": checks, "diagnose": True}
     add_shipped_job(fleet, {"enabled": True, "repos": ["rivals"], "with": options, "agent": "why", "writes_prs": True})
-    assert [fleet.run(job="market-watch")["usage"]["agent_calls"] for _ in range(2)] == [1, 0]
+    assert [fleet.run(job="market-watch", now=MONDAY.isoformat())["usage"]["agent_calls"] for _ in range(2)] == [1, 0]
     assert "File: a.py. Cause: is empty in 1 rows. Fix: Strip it." in newest_run(fleet)
     (branch,) = repo.branches
     assert "- [ ] Parse prices with a currency sign" in repo.read(BACKLOG, branch)
@@ -380,6 +380,9 @@ def test_an_asset_comes_whole_or_not_at_all_and_storage_never_sees_the_token(hub
         assert (forge.download_asset(RIVALS, tag, "a.db", into), into.read_bytes()) == (MONDAY, b"12345")
     stored = [each for each in hub.requests if each.path.startswith("/_downloads/")]
     assert ["Authorization" in each.headers for each in stored] == [False] * 3
+    hub.faults.rate_limit("GET", "*/releases/assets/*", seconds=3600)
+    with pytest.raises(RateLimitError):
+        forge.download_asset(RIVALS, "data/v1", "a.db", into)
     for asset.size, words in ((4, "another size"), (6, "another size"), (releases.MOST_BYTES + 1, "smaller extract")):
         with pytest.raises(ForgeError, match=words):
             forge.download_asset(RIVALS, "data/v1", "a.db", into)

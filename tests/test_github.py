@@ -104,6 +104,15 @@ def test_a_rate_limit_is_waited_out_within_the_runs_time(fleet, hub, path, limit
         login(api_of(fleet, patience=60))
 
 
+def test_a_rate_limit_is_not_taken_for_a_rule_against_deleting_the_branch(fleet, hub):
+    shop = fleet.add_hosted()
+    fleet.add_job()
+    hub.faults.rate_limit("DELETE", "*/git/refs/*", seconds=3600)
+    fleet.run(expect=None)
+    fleet.run()
+    assert (list(shop.branches), sum(record["prs_merged"] for record in fleet.records)) == (["main"], 1)
+
+
 def test_a_missing_permission_is_named_and_not_retried(fleet, hub):
     shop = fleet.add_hosted()
     fleet.env["LOOPS_GITHUB_TOKEN"] = hub.add_token("fine-grained", pull_requests="read").value

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from loop_engine.forge.github.api import GitHubError, RateLimitError
+from loop_engine.forge.github.api import GitHubError
 from loop_engine.forge.github.demands import branch_rules
 from loop_engine.setup.hosted import HostedRepo
 
@@ -50,7 +50,7 @@ def read_rules(repo: HostedRepo, branch: str) -> BranchRules:
     try:
         return BranchRules([*rules, *_classic(api.find(f"{repo.path}/branches/{name}/protection") or {})])
     except GitHubError as error:
-        if error.status != 403 or isinstance(error, RateLimitError):
+        if error.status != 403:
             raise
     return BranchRules(rules, complete=False)
 

@@ -43,6 +43,8 @@ class UnclearError(GitHubError):
 
 
 class RateLimitError(GitHubError):
+    """Its status is 429 even where GitHub's was 403, so that nothing takes it for a missing permission."""
+
     passes = True
 
 
@@ -146,7 +148,7 @@ class Api:
         for number in range(1, TRIES + 1):
             with suppress(requests.RequestException), self._stream(path, accept) as reply, into.open("wb") as file:
                 if 400 <= reply.status_code < 500:
-                    raise _explain("GET", path, Reply(reply.status_code, reply.headers, None))
+                    raise _explain("GET", path, _reply(reply.status_code, reply.headers, reply.text))
                 for chunk in reply.iter_content(2**16):
                     if file.tell() + len(chunk) > size or time.monotonic() > deadline:
                         break
@@ -183,8 +185,7 @@ class Api:
             reply = self._once(verb, path, body, query, owner)
             if (seconds := _rate_limit_wait(reply)) is not None:
                 if seconds > self.patience:
-                    text = f"GitHub's rate limit lasts {seconds:.0f} s more, longer than this run can wait."
-                    raise RateLimitError(f"{text} The next run will go on.", reply.status)
+                    raise _explain(verb, path, reply)
                 log.info("waiting %.0f s for GitHub's rate limit", seconds)
                 self.patience -= seconds
                 time.sleep(seconds)
@@ -201,10 +202,14 @@ class Api:
             status, answer_headers, text = self._requester.requestJson(verb, path, dict(query or {}), headers, body)
         except requests.RequestException as error:
             raise UnclearError(f"GitHub gave no answer ({type(error).__name__}).", quoting=f"({verb} {path})") from None
-        try:
-            return Reply(status, answer_headers, json.loads(text) if text else None)
-        except ValueError:
-            return Reply(status if status >= 300 else 502, answer_headers, None)
+        return _reply(status, answer_headers, text)
+
+
+def _reply(status: int, headers: Mapping[str, str], text: str) -> Reply:
+    try:
+        return Reply(status, headers, json.loads(text) if text else None)
+    except ValueError:
+        return Reply(status if status >= 300 else 502, headers, None)
 
 
 def _owner_in(path: str) -> str:
@@ -245,6 +250,8 @@ _PERMISSIONS = {
 
 
 def _explain(verb: str, path: str, reply: Reply) -> GitHubError:
+    if (seconds := _rate_limit_wait(reply)) is not None:
+        return RateLimitError(f"GitHub's rate limit lasts {seconds:.0f} s more. The next run will go on.", 429)
     said, status = _said(reply), reply.status
     text, quoting = f"GitHub answered {status}.", f"({verb} {path.partition('?')[0]}: {said or 'no message'})"
     if status >= 500:

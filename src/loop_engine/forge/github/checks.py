@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
-from loop_engine.forge.github.api import Api, GitHubError, RateLimitError
+from loop_engine.forge.github.api import Api, GitHubError
 from loop_engine.model.hosting import Check, Checks
 
 State = Literal["passed", "failed", "pending", "skipped"]
@@ -25,7 +25,7 @@ def read_checks(api: Api, name: str, head: str) -> Checks | None:
         try:
             return list(api.pages(f"/repos/{name}/{path}", key, None, **query))
         except GitHubError as error:
-            if error.status != 403 or isinstance(error, RateLimitError):
+            if error.status != 403:
                 raise
         return None
 

@@ -22,7 +22,7 @@ def rerun(api: Api, name: str, run: int) -> None:
         if before["conclusion"] not in (None, "success"):
             api.write("POST", f"{path}/rerun-failed-jobs", {}, look=look)
     except GitHubError as error:
-        if error.status != 403 or error.passes:  # too old, or not ours to start: it stays red
+        if error.status != 403:  # too old, or not ours to start: it stays red
             raise
 
 
