@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from rig.fleet import Fleet
+from rig.forking import import_the_engine
 from rig.github import StandIn
 from rig.tools import require
 
@@ -17,6 +18,8 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A shell starts a background job with SIGINT ignored, which the commands that tests interrupt would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Hypothesis draws on the constants of whichever modules are loaded, which would depend on the tests before.
+import_the_engine()
 settings.register_profile("steady", derandomize=True, deadline=None, database=None)
 settings.register_profile("long", deadline=None, database=None, derandomize=False, max_examples=2000, print_blob=True)
 settings.load_profile("steady")

@@ -169,8 +169,8 @@ def test_a_task_that_the_fleets_budget_cut_short_is_not_skipped(fleet):
     fleet.add_repo("b", {"check.sh": "! grep new value.txt"})
     fleet.settings["limits"] = {"day": {"calls": 2}}
     fleet.add_job()
-    fleet.run("--repo", "a")
-    record = fleet.run("--repo", "b")
+    fleet.run("--repo", "a", now="2026-10-20T01:00Z")
+    record = fleet.run("--repo", "b", now="2026-10-20T02:00Z")
     assert (codes(record), record["usage"]["agent_calls"], fleet.state.get("skips")) == (["fleet-budget"], 1, None)
 
 

@@ -79,7 +79,7 @@ def test_a_signal_keeps_finished_work_and_owes_the_slot_and_a_stop_outlasts_the_
         until(lambda: "Nothing runs until" in printed())
         assert len(fleet.records) == 1
         fleet.loops("resume")
-        until(lambda: "acme/b: merged" in printed() or len(fleet.records) == 2)
+        until(lambda: "acme/b: merged" in printed() or len(list(fleet.folder.glob("runs/*/*/*.json"))) == 2)
         daemon.send_signal(signal.SIGINT)
         assert daemon.wait() == 0
     assert ([each["slot"] for each in fleet.records], cut.read("value.txt")) == ([SLOT, SLOT], "new\n")

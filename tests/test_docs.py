@@ -14,14 +14,17 @@ import subprocess
 import sys
 from urllib.parse import unquote
 
+import msgspec
 import pytest
 
 from loop_engine.model import checklist
+from loop_engine.model.record import record_path
 from loop_engine.model.skill import parse_skill
 from loop_engine.store.schema import load_schema
 from rig.fleet import ACME, BACKLOG, GOOD_EDIT, Repo, write_files
 from rig.manual import LOOPS, PAGES, ROOT, Page, flags_of, public_commands, unknown_words
 from rig.missions import add_mission
+from rig.records import ran
 from rig.tools import require
 
 # By how the line starts. Its script and its flags are still checked.
@@ -75,7 +78,9 @@ def an_old_control_repo(fleet):
 
 
 def a_run_of_upkeep(fleet):
-    fleet.run(job="upkeep", now="2026-06-08T01:15:02Z")
+    """A real run's id can be a second late."""
+    record = ran("upkeep", "2026-06-08T01:15:02")
+    fleet.control.commit({record_path(record.id): msgspec.to_builtins(record)})
 
 
 def a_control_repo_on_github(fleet):

@@ -21,9 +21,9 @@ PASS = {"text": json.dumps({"verdict": "pass", "reasons": []})}
 
 @pytest.fixture
 def run(fleet, bwrap):
-    def run(steps, before=(), login="ANTHROPIC_API_KEY"):
+    def run(steps, before=(), login="ANTHROPIC_API_KEY", options=()):
         env = fleet.env | {"PATH": f"{require('claude').parent}:{fleet.env['PATH']}", login: KEY}
-        done = run_offline([*before, *fleet.argv("run", "polish", "--json")], env, steps)
+        done = run_offline([*before, *fleet.argv(*options, "run", "polish", "--json")], env, steps)
         done.record = json.loads(done.stdout)
         done.heard = json.dumps([each["body"] for each in done.requests])
         return done
@@ -36,7 +36,7 @@ def test_four_dollars_a_call_under_a_ten_dollar_cap_stops_within_one_call_of_it(
     fleet.settings["agents"]["dear"] = {"cli": "claude", "prices": {"input": 2000, "output": 0}}
     fleet.settings["limits"] = {"day": {"usd": 10}}
     fleet.add_job(agent="dear", limits={"tasks": 10})
-    records = [run(BUILD * 10).record for _ in range(3)]
+    records = [run(BUILD * 10, options=("--now", f"2026-06-01T0{hour}:00Z")).record for hour in range(3)]
     assert [record["usage"]["usd"] for record in records] == [8, 4, 0]
     assert (records[2]["status"], codes(records[2])) == ("skipped", ["fleet-budget"] * 7)
     assert [repo.read("value.txt") for repo in repos] == ["new\n"] * 3 + ["old\n"] * 7

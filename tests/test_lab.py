@@ -1,6 +1,7 @@
 """The lab job: a frozen goal, a fresh judge, and a file for each experiment."""
 
 import re
+from datetime import UTC, datetime
 
 import pytest
 
@@ -8,6 +9,9 @@ from loop_engine.model.config import Repo
 from loop_engine.model.result import Finding, Frame, Inspection, Result
 from loop_engine.model.task import Task
 from loop_engine.model.telling import PROVISIONAL_TITLE
+from loop_engine.run.clock import Clock
+from loop_engine.run.jobs import run_job
+from loop_engine.run.session import open_session
 from loop_engine.run.wording import title_of, titled
 from rig.fleet import codes, outcomes
 from rig.shipped import add_shipped_job, by_step, say, told, written
@@ -70,12 +74,6 @@ def test_a_public_control_repo_does_not_name_a_private_repos_experiment(fleet, h
     assert ("greet the user" in str(kept).lower().replace("-", " "), "-shop-lab.md" in str(kept)) == (False, True)
 
 
-def picked(fleet, day):
-    plan = fleet.loops("--now", f"2026-11-{day:02}T02:15:00Z", "run", "lab", "--dry-run").stdout
-    [name] = {name for name in ("shop-api", "blog", "shop") if re.search(rf"acme/{name}(?![\w-])", plan)}
-    return name
-
-
 @pytest.mark.parametrize(
     "history",
     [
@@ -94,13 +92,18 @@ def picked(fleet, day):
     ],
     ids=["an old experiment", "an old record", "the state"],
 )
-def test_it_picks_at_random_but_never_the_last_runs_repo(fleet, history):
+def test_it_picks_at_random_but_never_the_last_runs_repo(fleet, history, monkeypatch):
     for name in ("shop", "shop-api", "blog"):
         fleet.add_repo(name)
     fleet.control.commit(history)
     add_lab(fleet)
-    picks = [picked(fleet, day) for day in range(1, 7)]
-    assert (set(picks), picked(fleet, 1)) == ({"shop", "blog"}, picks[0])
+    monkeypatch.setattr(Clock, "now", lambda clock: moment)  # the pick follows from the run's id, to the second
+    picks = []
+    for day in *range(1, 7), 1:
+        moment = datetime(2026, 11, day, 2, 15, tzinfo=UTC)
+        with open_session(fleet.folder, Clock(), dry=True) as session:
+            picks += (task.repo.name for task in run_job(session, "lab").tasks)
+    assert (set(picks), picks[6:]) == ({"shop", "blog"}, picks[:1])
 
 
 @pytest.mark.parametrize(

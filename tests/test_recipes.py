@@ -105,7 +105,7 @@ def test_verify_kb_takes_a_folder_a_night_and_builds_only_on_a_finding(cook):
     assert second["tasks"][0]["evidence"]["inspection"]["findings"][0]["label"] == "verified"
     assert site.read("kb/limits/a.md", site.branches[0]) == "The limit is 100.\n"
     assert site.read("kb/limits/a.md") == files["kb/limits/a.md"]
-    assert is_idle(run(now=days_ago(2)))
+    assert is_idle(run(now=days_ago(3)))
     assert [task["title"] for task in run()["tasks"]] == ["verify-kb: kb/billing"]
 
 

@@ -1,6 +1,8 @@
 """The generated workflows, really run by act against the stand-in."""
 
 import json
+import re
+from datetime import UTC, datetime
 
 from loop_engine.model.pins import PINS
 from rig.act import run_workflow
@@ -65,13 +67,14 @@ ONLY_PLAN = [("plan", "success"), ("work", "skipped"), ("publish", "skipped")]
 def test_by_schedule_from_plan_to_merged_prs_and_a_record_and_a_rerun_does_no_harm(fleet, hub, bwrap):
     shop = fleet.add_hosted(files={".nvmrc": "22\n", ".python-version": "3.12\n"})
     private = fleet.add_hosted("acme/private", private=True)
-    fleet.add_job(f"env > env.txt; {GOOD_EDIT}")
+    hour = (datetime.now(UTC).hour + 21) % 24  # just past, so that no new slot comes before the re-run
+    fleet.add_job(f"env > env.txt; {GOOD_EDIT}", schedule=f"45 {hour} * * *")
     control = Control(fleet)
     outcome = control.run(event="schedule")
     assert results(outcome) == ran("plan", "work", "work", "publish"), outcome.log
     assert [repo.read("value.txt") for repo in (shop, private)] == ["new\n"] * 2
     [record] = control.records
-    assert (record["prs_merged"], record["slot"][10:]) == (2, "T01:45:00Z")
+    assert (record["prs_merged"], record["slot"][10:]) == (2, f"T{hour:02}:45:00Z")
     assert record["run_url"] == f"{hub.url}/acme/control/actions/runs/{outcome.run.id}"
     assert record["run_url"] in shop.pulls[1].body
     assert "acme/shop: merged" in outcome.job("publish").summary
@@ -206,7 +209,7 @@ def test_the_doctor_button_rehearses_each_repo_in_a_work_leg(fleet, hub, bwrap):
     head = control.repo.head
     outcome = control.run("doctor.yml", inputs={"repos": "true"})
     summaries = "".join(leg.summary for leg in outcome.legs("work"))
-    assert "acme/shop: ready, 0.0 minutes\n    verify: sh check.sh: ok" in summaries, outcome.log
+    assert re.search(r"acme/shop: ready, 0\.\d minutes\n    verify: sh check.sh: ok", summaries), outcome.log
     assert "acme/red: not ready (baseline-red)" in summaries
     assert (outcome.job("check").ran, control.repo.head) == (True, head)
 

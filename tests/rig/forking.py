@@ -54,13 +54,12 @@ def _end_servers():
         _idle.pop().communicate()
 
 
-def _import_the_engine():
+def import_the_engine():
     for module in pkgutil.walk_packages(importlib.import_module("loop_engine").__path__, "loop_engine."):
         if not module.name.endswith("__main__"):
             importlib.import_module(module.name)
     with suppress(ImportError):
         importlib.import_module("typer._adapters")  # typer loads it only as it reads the arguments
-    gc.freeze()  # or each fork would copy all that memory just to look for garbage
 
 
 def _next_order():
@@ -88,5 +87,6 @@ def _become(argv, env, cwd, output):
 
 if __name__ == "__main__":
     own_environment = dict(os.environ)
-    _import_the_engine()
+    import_the_engine()
+    gc.freeze()  # or each fork would copy all that memory just to look for garbage
     _become(**_next_order())
