@@ -10,7 +10,7 @@ from loop_engine.model.state import Change, Need
 
 T = TypeVar("T")
 
-WITHHELD = "The details are withheld, as the repo is private and the control repo is public."
+WITHHELD = "The details are withheld, as the repo may be private and the control repo public."
 # The engine words these from the control files and GitHub's answers, and quotes nothing from the target.
 _QUOTING_NOTHING = frozenset(
     {
