@@ -256,6 +256,17 @@ def test_a_plan_that_merges_after_an_error_is_worked_and_a_deleted_roadmap_close
     assert (len(papers), shop.open_pulls, fleet.state["loops"]["mission"].get("seen") or {}) == (3, [], {})
 
 
+@pytest.mark.parametrize(("status", "goes_on"), [(503, "2026-10-20T03"), (403, "2026-10-21T02")])
+def test_an_outage_in_the_middle_of_a_visit_costs_an_hour_and_a_refusal_a_day(fleet, hub, status, goes_on):
+    fleet.add_hosted(files={f"{PAPERS}/roadmap.md": ROADMAP})
+    add_mission(fleet)
+    seen = {"mission:acme/shop": {"revision": PAPERS, "at": THEN}}
+    fleet.control.commit({"state.json": {"version": 2, "loops": {"mission": {"seen": seen}}}})
+    hub.faults.fail("GET", "*/goal.md", status, times=None)
+    assert fleet.run(job="mission", now="2026-10-20T02:00Z")["status"] == "partial"
+    assert next_run(fleet) == goes_on
+
+
 def test_a_plan_that_was_put_off_blocks_no_new_goal_and_is_reported(fleet):
     fleet.add_repo()
     add_mission(fleet)

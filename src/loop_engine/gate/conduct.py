@@ -88,12 +88,13 @@ def made_progress(record: Record) -> bool:
     )
 
 
-def next_run(entry: JobState, record: Record) -> datetime | None:
+def next_run(entry: JobState, record: Record, has_met_outage: bool) -> datetime | None:
     """For a job that continues. A change that is still open sets it when it ends, be that during this run."""
     if made_progress(record):
         return record.ended
     # An error is tried again once, as three in a row would pause the job.
     may_pass = record.reason == "error" and entry.consecutive_failures == 1
+    may_pass |= has_met_outage and record.status != "failed"
     if may_pass or record.reason in ("halted", "lost") or any(task.outcome in NOT_TRIED for task in record.tasks):
         return record.ended + AFTER_A_HOLD_UP
     # A time that had passed before this run would start one run after another.

@@ -95,7 +95,7 @@ def _take_stock(run: Run, state: State, claim: Claim, record: Record) -> Iterato
     entry = state.loops[job.name] = conduct.counted(state.loops[job.name], record)
     entry.claim, entry.last_run, entry.last_record = None, record.ended, claim.run
     entry.consecutive_failures = entry.consecutive_failures + 1 if record.status == "failed" else 0
-    entry.next_run = conduct.next_run(entry, record) if claim.goes_on else entry.next_run
+    entry.next_run = conduct.next_run(entry, record, run.has_met_outage) if claim.goes_on else entry.next_run
     if claim.halted:  # what it had only pushed must not be opened after a resume
         state.changes = {task: each for task, each in state.changes.items() if each.url or each.run != claim.run}
     pause = None if entry.is_paused else conduct.why_pause(job, entry, record)
