@@ -63,7 +63,12 @@ class Outcome:
         return sum(record[key] for record in self.records)
 
     def falls_short_of(self, clean):
-        return bool(clean.made - self.made or clean.told - self.told or self.needs != clean.needs)
+        return bool(clean.made - self.made or self._untold(clean) or self.needs != clean.needs)
+
+    def _untold(self, clean):
+        """If GitHub will not say that the control repo is private, an alert rightly names little but its repo."""
+        repos = [line.split()[:2] for line in self.told if "details are withheld" in line]
+        return [line for line in clean.told - self.told if line.split()[:2] not in repos]
 
     def differences_from(self, clean):
         return list(self._differences(clean))
@@ -75,8 +80,8 @@ class Outcome:
             yield f"It never made: {list(missing)}"
         if twice := [line for line, count in self.told.items() if count > 1]:
             yield f"It told twice: {twice}"
-        if untold := clean.told - self.told:
-            yield f"It never told: {list(untold)}"
+        if untold := self._untold(clean):
+            yield f"It never told: {untold}"
         if self.agent_calls != clean.agent_calls:
             yield f"It called an agent {self.agent_calls} times, not {clean.agent_calls}."
         if (recorded := sum(record["usage"]["agent_calls"] for record in self.records)) != self.agent_calls:
