@@ -146,6 +146,22 @@ def test_an_unchanged_blocker_is_not_diagnosed_again_and_is_closed_after_7_days(
     assert fleet.run()["tasks"] == []
 
 
+@pytest.mark.parametrize(("status", "tasks", "needs"), [(None, 0, ["billing"]), (503, 0, []), (403, 1, [])])
+def test_with_no_log_the_annotation_is_read_and_an_outage_is_waited_out(fleet, hub, shop, status, tasks, needs):
+    red_pr(fleet, shop, "")
+
+    def annotate():  # the re-run's job too
+        for check in (check for run in shop.runs for check in run.checks):
+            check.annotation = "The job was not started because recent account payments have failed."
+
+    hub.faults.fail("GET", "*/logs", 404, times=None)
+    if status:
+        hub.faults.fail("GET", "*/annotations", status, times=None)
+    hub.faults.before("GET", "*/annotations", annotate)
+    assert len(upkeep(fleet, 1, expect=None)["tasks"]) == tasks
+    assert [need["code"] for need in fleet.needs if need["code"] != "held"] == needs
+
+
 def test_a_billing_refusal_is_not_red_code(fleet, shop):
     log = "The job was not started because recent account payments have failed."
     pull = red_pr(fleet, shop, log)

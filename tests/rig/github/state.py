@@ -103,6 +103,7 @@ class Check:
     name: str
     conclusion: str | None = "success"
     log: str = ""
+    annotation: str | None = None
     waiting_as: str = "in_progress"  # the status until there is a conclusion
     attempt: int = 1
     id: int = field(default_factory=next_id)

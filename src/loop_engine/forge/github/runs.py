@@ -1,6 +1,5 @@
 """Starting and cancelling workflow runs, and reading why one failed."""
 
-from contextlib import suppress
 from urllib.parse import quote
 
 import requests
@@ -56,10 +55,15 @@ def failure_log(api: Api, name: str, check: Check) -> str:
     except RateLimitError:
         raise
     except (GitHubError, requests.RequestException):
-        with suppress(GitHubError):
-            return "\n".join(
-                each["message"] or "" for each in api.pages(f"/repos/{name}/check-runs/{check.job}/annotations")
-            )
+        return _annotations(api, name, check.job)
+
+
+def _annotations(api: Api, name: str, job: int) -> str:
+    try:
+        return "\n".join(each["message"] or "" for each in api.pages(f"/repos/{name}/check-runs/{job}/annotations"))
+    except GitHubError as error:
+        if error.passes:  # or an agent would be paid to mend what it cannot see
+            raise
     return ""
 
 

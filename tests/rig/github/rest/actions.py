@@ -131,6 +131,15 @@ def job_log(call, number):
     return Response(302, None, {"Location": call.hub.url + path})
 
 
+@route("GET ~/check-runs/{check_run_id}/annotations", "checks")
+def annotations(call, number):
+    _, job = _job(call, number)
+    unsaid = dict.fromkeys(("start_column", "end_column", "title", "raw_details"))
+    where = {"path": ".github", "start_line": 1, "end_line": 1, "blob_href": call.hub.url}
+    said = [job.annotation] if job.annotation else []
+    return call.page(said, lambda message: {"annotation_level": "failure", "message": message} | where | unsaid)
+
+
 @route("POST ~/actions/runs/{run_id}/rerun-failed-jobs", "actions", 201)
 def rerun_failed(call, number):
     run = _run(call, number)
