@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import islice
 
 import pytest
 
@@ -29,6 +30,10 @@ PINNED = {
     ("digest", "laptop"): ["kill before push /acme/control #4 *"],
 }
 
+PINNED_PAIRS = {
+    ("polish", "actions"): ["kill after push /acme/shop #1 *", "kill after POST /repos/acme/shop/pulls #1 *"],
+}
+
 
 @contextmanager
 def night(folder, job, where, saboteur):
@@ -38,14 +43,19 @@ def night(folder, job, where, saboteur):
         with StandIn(folder / "github") as hub:
             fleet.connect(hub)
             host = HOSTS[where](build_world(fleet, job, on_actions=where == "actions"))
-            host.night(saboteur)
+            host.under(saboteur, host.night)
             yield host
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def harm_done(folder, job, where, fault, clean):
-    with night(folder, job, where, saboteur := Saboteur(fault)) as host:
+def harm_done(folder, job, where, clean, fault, second=None):
+    """The second fault strikes the run that is making good the first."""
+    saboteurs = [Saboteur(each) for each in (fault, second) if each]
+    with night(folder, job, where, saboteurs[0]) as host:
+        if second:
+            host.later()
+            host.under(saboteurs[1], host.next_run)
         # A mission that was held up goes on an hour after that is noticed, and a tick makes one of its runs.
         for _ in range(6 if host.world.goal else 1):
             if Outcome.of(host).differences_from(clean):
@@ -56,14 +66,14 @@ def harm_done(folder, job, where, fault, clean):
             host.later()
             host.press()
             outcome = Outcome.of(host)
-        harm = outcome.differences_from(clean) + ["The call never came."] * (not saboteur.has_struck)
+        harm = outcome.differences_from(clean) + ["The call never came." for each in saboteurs if not each.has_struck]
         return "\n".join([*harm, *host.said]) if harm else None
 
 
-def chosen(faults, count, seed):
+def chosen(faults, count, dice):
     """One of each kind comes before a second of any, or most would strike the many fetches of the state."""
     ranks, ranked = Counter(), []
-    for fault in random.Random(seed).sample(faults, len(faults)):
+    for fault in dice.sample(faults, len(faults)):
         ranks[kind := replace(fault, call=fault.call.name)] += 1
         ranked.append((ranks[kind], fault))
     return [fault for _, fault in sorted(ranked, key=lambda each: each[0])][:count]
@@ -75,30 +85,72 @@ def test_every_shipped_job_has_a_world():
 
 def pytest_generate_tests(metafunc):
     if "where" in metafunc.fixturenames:
-        is_quick = metafunc.config.getoption("faults") is None
         worlds = [(job, where) for where in HOSTS for job in ARRANGE]
-        metafunc.parametrize("job, where", [w for w in worlds if not is_quick or w[1] == "actions" or w in PINNED])
+        if metafunc.config.getoption("faults") is None:
+            is_double = "second_fault" in metafunc.function.__name__
+            worlds = list(PINNED_PAIRS) if is_double else [w for w in worlds if w[1] == "actions" or w in PINNED]
+        metafunc.parametrize("job, where", worlds)
 
 
-def test_the_next_run_makes_good_a_fault(tmp_path, request, bwrap, job, where):
-    with night(tmp_path / "clean", job, where, watcher := Saboteur()) as host:
-        clean = Outcome.of(host)
+class Trial:
+    """An unbroken night, and broken ones to compare with it."""
+
+    def __init__(self, folder, option, job, where):
+        self._folder, self._option, self._world = folder, option, (job, where)
+        with night(folder, job, where, watcher := Saboteur()) as host:
+            self.clean = Outcome.of(host)
+        self.calls, self._dice = watcher.calls, random.Random(f"{option('fault_seed')} {job} {where}")
+
+    def choose(self, calls, pinned, glob="*", count=None):
+        every = [fault for call in calls for fault in faults_at(call)]
+        if pinned and self._option("faults") is None:
+            return [next(each for each in every if fnmatchcase(str(each), name)) for name in pinned]
+        matching = [fault for fault in every if fnmatchcase(str(fault), glob)]
+        return chosen(matching, count or self._option("faults") or 1, self._dice)
+
+    def calls_that_make_good(self, fault):
+        with night(self._folder, *self._world, Saboteur(fault)) as host:
+            if not Outcome.of(host).differences_from(self.clean):
+                return []
+            host.later()
+            host.under(watcher := Saboteur(), host.next_run)
+            return watcher.calls
+
+    def assert_harmless(self, cases):
+        harms, name = [], None
+        for faults in cases:
+            name = ", then ".join(map(str, faults))
+            if harm := harm_done(self._folder, *self._world, self.clean, *faults):
+                harms.append(name := f"{name}:\n{harm}")
+            if log := self._option("fault_log"):
+                with log.open("a") as file:
+                    print("HARM" if harm else "ok", *self._world, name, file=file)
+        if name is None:
+            pytest.skip("It makes no such call.")
+        assert not harms, "\n\n".join(harms)
+
+
+@pytest.fixture
+def trial(tmp_path, request, bwrap, job, where):
+    return Trial(tmp_path / "night", request.config.getoption, job, where)
+
+
+def test_the_next_run_makes_good_a_fault(trial, request, job, where):
+    clean = trial.clean
     assert not clean.differences_from(clean)
     assert clean.agent_calls or job in ("digest", "watchdog", "upkeep-with-rules")
     assert clean.told or clean.total("prs_merged") or job == "genesis"
 
-    option, every = request.config.getoption, [fault for call in watcher.calls for fault in faults_at(call)]
-    matching = [fault for fault in every if fnmatchcase(str(fault), option("fault"))]
-    faults = chosen(matching, option("faults") or 1, f"{option('fault_seed')} {job} {where}")
-    if option("faults") is None and (job, where) in PINNED:
-        faults = [next(each for each in every if fnmatchcase(str(each), glob)) for glob in PINNED[job, where]]
-    if not faults:
-        pytest.skip("It makes no such call.")
-    harms = {}
-    for fault in faults:
-        if harm := harm_done(tmp_path / "broken", job, where, fault, clean):
-            harms[fault] = f"{fault}:\n{harm}"
-        if log := option("fault_log"):
-            with log.open("a") as file:
-                print("HARM" if harm else "ok", job, where, harms.get(fault, fault), file=file)
-    assert not harms, "\n\n".join(harms.values())
+    faults = trial.choose(trial.calls, PINNED.get((job, where)), request.config.getoption("fault"))
+    trial.assert_harmless([fault] for fault in faults)
+
+
+def test_a_second_fault_in_that_run_is_made_good_too(trial, request, job, where):
+    option = request.config.getoption
+    first, *second = PINNED_PAIRS.get((job, where), [None])
+
+    def pairs():
+        for fault in trial.choose(trial.calls, first and [first], option("fault"), count=10_000):
+            yield from ((fault, each) for each in trial.choose(trial.calls_that_make_good(fault), second, count=4))
+
+    trial.assert_harmless(islice(pairs(), option("faults")))

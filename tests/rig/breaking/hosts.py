@@ -22,6 +22,7 @@ class Host:
     def __init__(self, world):
         self.world, self.fleet, self.hub = world, world.fleet, world.fleet.hub
         self.now, self.saboteur, self.said, self.phone = SLOT, Saboteur(), [], []
+        self.silent_legs = 0
         self.hub.faults.each(self._answer)
 
     def _answer(self, request, serve):
@@ -33,16 +34,19 @@ class Host:
 
     @property
     def agent_calls(self):
-        """By the log, and not by the records that are under test."""
-        return len(AGENT_CALL.findall("\n".join(self.said)))
+        """By the log, and not by the records that are under test. A leg that may log nothing makes one call."""
+        return len(AGENT_CALL.findall("\n".join(self.said))) + self.silent_legs
 
     @property
     def inputs(self):
         return {"repo": "shop", "goal": self.world.goal} if self.world.goal else {}
 
-    def night(self, saboteur):
-        self.saboteur = saboteur
+    def night(self):
         self.press() if self.world.goal else self.on_schedule()
+
+    def under(self, saboteur, run):
+        self.saboteur = saboteur
+        run()
         self.saboteur = Saboteur()
 
     def later(self):
@@ -112,6 +116,7 @@ class Actions(Host):
         for leg in json.loads(outputs["tasks"]):
             _, handoff, _ = self._phase("work", run, {"LOOPS_TASK": str(leg["number"])}, {plan: "."})
             if (handoff / "results").exists():
+                self.silent_legs += self.said[-1].endswith(": 0\n")
                 shutil.copytree(handoff / "results", artifacts / f"{name}-result-{leg['number']}")
         downloads = {plan: "."} | dict.fromkeys(artifacts.glob("*-result-*"), "results")
         return self._phase("publish", run, {"LOOPS_RUN": name}, downloads)[0]

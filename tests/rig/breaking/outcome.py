@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 from rig.github import Pull
 
+from .hosts import Actions
+
+PRIVATE_WORD = "zebra"
 _PASSING = re.compile(r"\d{8}T\d{6}Z|[0-9a-f]{6,}|\d{4}-\d\d-\d\d\S*|(?<=[/#:])\d+")
 _KEPT = ("reports/", "experiments/", "findings/")
 
@@ -34,6 +37,7 @@ class Outcome:
     claims_made: int
     records: list
     state: dict
+    in_public: str
 
     @classmethod
     def of(cls, host):
@@ -42,6 +46,7 @@ class Outcome:
         alerts = [issue for issue in control.issues.values() if issue.title == "Loop Engine: alerts"]
         assert len(alerts) <= 1, "There is more than one issue for alerts."
         channels = [comment.body for issue in alerts for comment in issue.comments], host.phone
+        logs = host.said if isinstance(host, Actions) else []
         subjects = control.git.run("log", "--format=%s", control.default_branch).splitlines()
         return cls(
             Counter(_steady(thing) for repo in host.hub.repos.values() for thing in _things_in(repo, control, alerts))
@@ -51,6 +56,7 @@ class Outcome:
             sum(subject.endswith(": claim") for subject in subjects),
             [json.loads(control.read(path)) for path in files if re.fullmatch(r"runs/.*\.json", path)],
             json.loads(control.read("state.json") or "{}"),
+            "" if control.private else "\n".join([control.git.run("log", "-p", "--all"), *channels[0], *logs]),
         )
 
     @property
@@ -82,6 +88,8 @@ class Outcome:
             yield f"It told twice: {twice}"
         if untold := self._untold(clean):
             yield f"It never told: {untold}"
+        if leaks := [line for line in self.in_public.splitlines() if PRIVATE_WORD in line.lower()]:
+            yield f"It showed a private repo's words: {leaks}"
         if self.agent_calls != clean.agent_calls:
             yield f"It called an agent {self.agent_calls} times, not {clean.agent_calls}."
         if (recorded := sum(record["usage"]["agent_calls"] for record in self.records)) != self.agent_calls:

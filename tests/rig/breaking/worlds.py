@@ -11,6 +11,7 @@ from rig.github.rest.releases import publish
 from rig.shipped import add_shipped_job, by_step, say, shipped_entry
 
 from .hosts import SLOT
+from .outcome import PRIVATE_WORD
 from .sabotage import PHONE
 
 NIGHTLY = {"schedule": "45 1 * * *"}
@@ -30,6 +31,7 @@ class World:
 
 def world(arrange):
     ARRANGE[arrange.__name__.replace("_", "-")] = arrange
+    return arrange
 
 
 def build_world(fleet, name, *, on_actions):
@@ -83,8 +85,17 @@ def upkeep_with_rules(fleet):
 def polish(fleet):
     """One change merges, and one in a private repo is held."""
     fleet.add_hosted()
-    fleet.add_hosted("acme/books", keys={"hold_paths": ["value.txt"]}, private=True)
+    backlog = {BACKLOG: f"- [ ] Tame the {PRIVATE_WORD}\n"}
+    fleet.add_hosted("acme/books", backlog, {"hold_paths": ["value.txt"]}, private=True)
     add_shipped_job(fleet, "polish", GOOD_EDIT, options={"refill": 0})
+
+
+@world
+def polish_with_public_records(fleet):
+    """The private repo's hand-off is sealed, and its words are kept out of the records and the logs."""
+    fleet.hub.find("acme/control").private = False
+    fleet.env["LOOPS_HANDOFF_KEY"] = "k" * 44
+    polish(fleet)
 
 
 @world
