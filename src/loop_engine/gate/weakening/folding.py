@@ -2,7 +2,8 @@
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from textwrap import dedent
 
 from .terms import FALSE, LITERALS, NULL, TRUE, Term, call, last_name, listing, number, numeric, op, pair, string
 
@@ -16,6 +17,9 @@ _REARRANGERS = frozenset(
     {"sorted", "reversed", "list", "tuple", "set", "product", "chain", "from", "Map", "Set", "map"}
 )
 _REARRANGERS |= {"flatMap", "flat_map", "concat", "sort", "reverse", "values", "keys"}
+_DEDENTERS = re.compile(
+    r"[dD]edent|outdent|cleandoc|stripIndent|unindent|(in|format)doc|Docf?|\w+InlineSnapshot|assert\w*_snapshot"
+)
 
 
 def truth(term: Term) -> bool | None:
@@ -135,6 +139,21 @@ def fold_call(callee: Term, arguments: Sequence[Term]) -> Term | None:
     if verb == "zip" and len(tables) > 1:
         return listing(map(listing, zip(*(table.kids for table in tables), strict=False)))
     return None
+
+
+def without_margin(callee: Term, arguments: Sequence[Term], *, from_first_line: bool) -> Sequence[Term]:
+    """The arguments, with their text as this callee sees it if it strips the indentation that all lines share."""
+    if not _DEDENTERS.fullmatch(callee.text):
+        return arguments
+    whole = listing(arguments)
+    texts = [part.text for part in whole.walk() if part.kind == "str"]
+    first, newline, rest = (joined := "\0".join(texts)).partition("\n")
+    pieces = (dedent(joined) if from_first_line else first + newline + dedent(rest)).split("\0")
+    return _with_texts(whole, iter(pieces)).kids if len(pieces) == len(texts) else arguments
+
+
+def _with_texts(term: Term, texts: Iterator[str]) -> Term:
+    return string(next(texts)) if term.kind == "str" else term.with_kids([_with_texts(kid, texts) for kid in term.kids])
 
 
 def rows_of(table: Term) -> Sequence[Term]:

@@ -144,9 +144,7 @@ def quoted(reader: Reader, node: Node) -> Term:
         if child.type in ("interpolation", "template_substitution"):
             pieces.append(inner()(reader, child))
         elif not child.type.endswith(("_start", "_end")):
-            piece = text_of(child)
-            if "\\" in piece and not raw:
-                piece = _ESCAPE.sub(_unescaped, piece)
+            piece = text_of(child) if raw else unescaped(text_of(child))
             if any(each.type == "escape_interpolation" for each in child.children):  # in an f-string
                 piece = piece.replace("{{", "{").replace("}}", "}")
             pieces.append(string(piece))
@@ -155,7 +153,11 @@ def quoted(reader: Reader, node: Node) -> Term:
     return op("format", *pieces)
 
 
-def _unescaped(escape: re.Match[str]) -> str:
+def unescaped(text: str) -> str:
+    return _ESCAPE.sub(_character, text) if "\\" in text else text
+
+
+def _character(escape: re.Match[str]) -> str:
     return chr(int(escape[1][1:], 16)) if len(escape[1]) > 1 else _ESCAPES.get(escape[1], escape[0])
 
 

@@ -1,5 +1,7 @@
 """Java: JUnit 3 to 5, TestNG, AssertJ, Hamcrest and Mockito."""
 
+from textwrap import dedent
+
 from tree_sitter import Node
 
 from .. import syntax
@@ -39,6 +41,14 @@ def _invocation(reader: Reader, node: Node) -> Term:
     method, receiver = text_of(node.child_by_field_name("name")), node.child_by_field_name("object")
     callee = Term("attr", method, (reader.read(receiver),)) if receiver else name(method)
     return reader.make("call", node, callee, *reader.each(node, "arguments"))
+
+
+def _string(reader: Reader, node: Node) -> Term:
+    """A text block loses its margin, which its closing quotes help to set, and the spaces that end its lines."""
+    if not (text := text_of(node)).startswith('"""'):
+        return syntax.quoted(reader, node)
+    lines = dedent(text.partition("\n")[2])[:-3].split("\n")
+    return string(syntax.unescaped("\n".join(line.rstrip() for line in lines)))
 
 
 def _field(reader: Reader, node: Node) -> Term:
@@ -87,7 +97,7 @@ JAVA = Language(
             "formal_parameter": inner("name"),
             "spread_parameter": lambda reader, node: Term("op", "...", (reader.field(parts(node)[-1], "name"),)),
             "package_declaration import_declaration": syntax.ignored,
-            "string_literal": syntax.quoted,
+            "string_literal": _string,
             "character_literal": lambda reader, node: string(text_of(node)[1:-1]),
             "decimal_integer_literal hex_integer_literal decimal_floating_point_literal": syntax.numeral,
             "true false null_literal": syntax.constant,

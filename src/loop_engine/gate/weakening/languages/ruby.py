@@ -1,5 +1,7 @@
 """Ruby: RSpec, minitest and test-unit."""
 
+from textwrap import dedent
+
 from tree_sitter import Node
 
 from .. import syntax
@@ -63,7 +65,7 @@ def _heredoc(reader: Reader, node: Node) -> Term:
     place: Node | None = node
     while place and place.type != "heredoc_body":
         place = place.next_named_sibling or place.parent
-    return string(" ".join(text_of(place).split()[:-1]))
+    return string(syntax.unescaped(dedent(text_of(place).partition("\n")[2].rpartition("\n")[0] + "\n")))
 
 
 def _identifier(reader: Reader, node: Node) -> Term:

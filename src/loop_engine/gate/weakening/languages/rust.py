@@ -38,7 +38,8 @@ def _title(macro: Term) -> str:
 
 def _reparse(reader: Reader, tokens: Node, template: str) -> tuple[Term, ...] | None:
     """The grammar leaves a macro's arguments as loose tokens. Most are ordinary code, so parse them again as such."""
-    root = syntax.parse(_GRAMMAR, template % text_of(tokens)[1:-1])
+    code = re.sub(r'(,\s*)@(?=r?#*")', r"\1", text_of(tokens)[1:-1])  # insta marks an inline snapshot with `@`
+    root = syntax.parse(_GRAMMAR, template % code)
     if root.has_error:
         return None
     return Reader(reader.shapes, reader.line(tokens)).read(parts(root)[0]).kids[1].kids
@@ -50,10 +51,17 @@ def _arguments(reader: Reader, tokens: Node) -> tuple[Term, ...]:
 
 
 def _macro(reader: Reader, node: Node) -> Term:
-    tokens = parts(node)[-1]
-    if text_of(tokens).startswith("{") and (body := _reparse(reader, tokens, "fn f() {%s\n}")):
+    macro, tokens = reader.field(node, "macro"), parts(node)[-1]
+    is_code = text_of(tokens).startswith("{") and not macro.text.endswith("doc")  # `indoc! {"..."}`
+    if is_code and (body := _reparse(reader, tokens, "fn f() {%s\n}")):
         return block(*body)
-    return reader.make("call", node, reader.field(node, "macro"), *_arguments(reader, tokens))
+    return reader.make("call", node, macro, *_arguments(reader, tokens))
+
+
+def _string(reader: Reader, node: Node) -> Term:
+    """A backslash that ends a line also takes the next line's indentation."""
+    text = re.sub(r"(\\\\)|\\\n\s*", r"\1", text_of(node))
+    return string(syntax.unescaped(text.partition('"')[2][:-1]))
 
 
 def _macro_definition(reader: Reader, node: Node) -> Term:
@@ -124,7 +132,8 @@ RUST = Language(
             "use_as_clause": _use_as,
             "attribute": _attribute,
             "inner_attribute_item": _inner_attribute,
-            "string_literal raw_string_literal": syntax.quoted,
+            "string_literal": _string,
+            "raw_string_literal": syntax.quoted,
             "char_literal": lambda reader, node: string(text_of(node).removeprefix("b")[1:-1]),
             "integer_literal float_literal": syntax.numeral,
             "boolean_literal": syntax.constant,

@@ -7,8 +7,8 @@ claim comes out the same wherever it is written.
 from collections.abc import Callable, Sequence
 
 from ..claims import RAISED, Claim, claims_of
-from ..folding import ROW, fold_call, fold_operator, negate, rows_of, select, truth
-from ..languages import JAVA, RUBY, Language
+from ..folding import ROW, fold_call, fold_operator, negate, rows_of, select, truth, without_margin
+from ..languages import JAVA, PYTHON, RUBY, Language
 from ..marks import is_fixture
 from ..terms import FALSE, LITERALS, NOTHING, Term, block, keywords, last_name, listing, name, op, positional, string
 from . import control
@@ -228,7 +228,9 @@ class Walker(Trail):
     def call(self, term: Term, scope: Scope) -> Term:
         walk = self._swallowed if control.drops_rejection(term, self.language) else self.value
         callee = self._helper(term, scope) or walk(term.kids[0], scope)
-        return self.apply(callee, self._values(term.kids[1:], scope), scope, term.line)
+        is_textwrap = self.language is PYTHON and callee.text == "dedent"
+        arguments = without_margin(callee, self._values(term.kids[1:], scope), from_first_line=is_textwrap)
+        return self.apply(callee, arguments, scope, term.line)
 
     def _helper(self, term: Term, scope: Scope) -> Term | None:
         key = variable(term.kids[0])
