@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -118,10 +119,11 @@ SCRAPS = [
 
 @given(st.lists(st.sampled_from(SCRAPS) | st.binary(max_size=3), min_size=4, max_size=40).map(b"".join))
 def test_any_bytes_are_read_and_a_tick_closes_just_its_item(scraps):
-    for content in (scraps, b"- [ ] " + scraps, b"1.[\t]" + scraps):
+    for content in (scraps, b"- [ ] " + scraps, b"1.[\t]" + scraps, b"- [\xa0] " + scraps):
         before = parse(content)
         assert all(message is None or "f" in message for message in (fault(before, "f"), why_unusable(content, "f")))
         for item in (item for item in before if not item.done):
+            assert msgspec.json.encode([item.title, item.detail, item.paths, item.tick("f", DAY)])
             after = parse(item.tick("f", DAY).apply(content))
             assert [(each.line, each.done) for each in after] == [
                 (each.line, each.done or each == item) for each in before

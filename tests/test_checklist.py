@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loop_engine.model.checklist import fault, parse
+from loop_engine.model.checklist import fault, lookalike, parse, why_unusable
 
 
 def open_titles(text):
@@ -28,6 +28,11 @@ def open_titles(text):
         "<!--\n- [ ] Parked\n-->\n- [ ] Top\n",
         "Comments start with `<!--`.\n- [ ] Top\n",
         "Write them like this:\n\n    - [ ] Example\n\n- [ ] Top\n",
+        "\u2013 [ ] Top\n",
+        "- [x] Strip <!-- from templates\n- [ ] Top\n\n<!-- a note -->\n",
+        "Parked: <!--\n- [ ] Parked\n-->\n- [ ] Top\n",
+        "- [x] Done\n  ```\n  left open\n- [ ] Top\n  ```\n  - [ ] code\n  ```\n",
+        "Text\n\n  ```\n- [ ] Example\n  ```\n- [ ] Top\n",
         "- [x](https://example.com) is a link\n- [ ]\n- [ ] Top\n",
     ],
 )
@@ -40,6 +45,33 @@ def test_an_item_has_an_id_needs_and_paths(label):
     [item] = parse(f"- [ ] {label}Cache the rates (needs: A1, B7) (paths: src/rates/**, `app/(shop)/*`)".encode())
     assert (item.label, item.title) == ("A2", "Cache the rates")
     assert (item.needs, item.paths) == (("A1", "B7"), ("src/rates/**", "app/(shop)/*"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "(needs: A1) (needs: A2) (paths: src/**) (paths: my_lib/*)",
+        "(paths: src/**, my_lib/*, needs: A1, A2)",
+        "(needs: A1; A2; Paths: src/\\*\\*; my\\_lib/\\*)",
+        "(needs A1 and review) (depends on A2, S3) (paths: src/**, my_lib/*)",
+    ],
+)
+def test_no_need_or_path_is_dropped_however_it_is_written(options):
+    item = parse(f"- [ ] A1: One\n- [x] A2: Two\n- [ ] A3: Three {options}".encode())[-1]
+    assert (item.needs, item.paths) == (("A1", "A2"), ("src/**", "my_lib/*"))
+
+
+@pytest.mark.parametrize("rest", ["> - [ ] Top", "- \\[ \\] Top", "<!--\n- [ ] Top", "```\n- [ ] Top", "[ ] Top"])
+def test_a_line_that_only_looks_like_an_item_is_named(rest):
+    done = "- [x] Done\n  - [ ] Detail\n\nA list is `[]` or x[] here.\n\n"
+    assert (lookalike(done.encode()), open_titles(done + rest)) == (None, [])
+    assert lookalike((done + rest).encode()) == 6 + rest.count("\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_no_mark_is_refused(encoding):
+    assert "Save it as UTF-8" in why_unusable("- [ ] Top\n".encode(encoding), "TODO.md")
+    assert why_unusable("\ufeff# Nothing yet\n".encode(encoding), "TODO.md") is None
 
 
 def test_a_bold_first_word_is_no_id():

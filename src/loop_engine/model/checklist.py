@@ -5,19 +5,25 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from loop_engine.model.paths import why_no_glob
 from loop_engine.model.task import Edit, line_fingerprint, text_lines
-from loop_engine.model.text import readable
+from loop_engine.model.text import lines_of, readable
 
 MAX_BYTES, MAX_ITEMS = 2 * 2**20, 5000
 
-_ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s*(?P<box>\[\s*+(?P<mark>[xX✓✔~-]?)\s*\])(?!\()\s*(?P<text>\S.*)")
+_ITEM = re.compile(
+    r"\s*(?:[-*+•\u2013\u2014]|\d+[.)])\s*(?P<box>\[\s*+(?P<mark>[xX✓✔~-]?)\s*\])(?!\()\s*(?P<text>\S.*)"
+)
 _FENCE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(?P<fence>`{3,}(?=[^`]*$)|~{3,})")
 _NEW_BLOCK = re.compile(r"\s*([-*+>#|=_]|\d+[.)]|```|~~~|<!--)")
 _LABEL = re.compile(r"(?:\*\*|__)(?P<bold>[\w.-]+):?(?:\*\*|__)\s*[:.\u2013\u2014-]?\s+|(?P<plain>[A-Z]+-?\d+):\s+")
-_OPTION = re.compile(r"(?<!\s)\s*+\((needs|paths|agent):((?:[^()]|\([^()]*\))*)\)", re.IGNORECASE)
+_BULLET = re.compile(r"\s*([-*+]|\d+[.)])\s")
+_OPTIONS = re.compile(r"(?i)(?<!\s)\s*+\(((?:needs|paths|agent):(?:[^()]|\([^()]*\))*)\)")
+_OPTION_NAME = re.compile(r"(?i)(?:^|[,; ])(needs|paths|agent):")
+_NEEDS_IN_PROSE = re.compile(r"(?i)\((?:needs|depends on|blocked by):? ([^()]*)\)")
+_EMPTY_BOX = re.compile(r"(?<![\w\]`])\[ ?\\?\] +\S")
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,15 @@ def parse(content: bytes) -> list[Item]:
         if index >= end and index not in examples:
             end = _end_of_item(lines, index)
             items.append(_item(lines[index:end], index + 1, exact[index], occurrences[index]))
-    return items
+    ids = {item.label.lower() for item in items if item.label}
+    return [replace(item, needs=(*item.needs, *_needs_in_prose(item, ids))) for item in items]
+
+
+def lookalike(content: bytes) -> int | None:
+    """The first line that has an empty box, and yet is no item nor part of one."""
+    lines = list(map(_readable, lines_of(content)))
+    read = {index for item in parse(content) for index in range(item.line - 1, _end_of_item(lines, item.line - 1))}
+    return next((index + 1 for index, line in enumerate(lines) if index not in read and _EMPTY_BOX.search(line)), None)
 
 
 def why_unusable(content: bytes, path: str) -> str | None:
@@ -61,6 +75,8 @@ def why_unusable(content: bytes, path: str) -> str | None:
         return f"{path} is larger than {MAX_BYTES // 2**20} MB. Move what is done to another file."
     if len(items := parse(content)) > MAX_ITEMS:
         return f"{path} has more than {MAX_ITEMS:,} items. Move what is done to another file."
+    if not items and b"\0" in content and not content.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return f"{path} is not text, or is UTF-16 with no byte-order mark. Save it as UTF-8."
     for item in items:
         if not item.done and (why := next(filter(None, map(why_no_glob, item.paths or ())), None)):
             return f"In {path}, line {item.line}, one of the paths is no glob: {why}. Correct it."
@@ -101,16 +117,27 @@ def _indent(line: str) -> int:
 def _outside_code(lines: list[str]) -> Iterator[int]:
     """The lines that are in neither a code fence nor an HTML comment."""
     closing: re.Pattern[str] | None = None
+    in_a_list, margin = False, 0
     for index, line in enumerate(lines):
-        if closing:
+        if closing and not (_indent(line) < margin and _ITEM.match(line)):  # a fence in an item ends with the item
             closing = None if closing.search(line) else closing
-        elif opening := _FENCE.match(line):
-            closing = re.compile(rf"^\s*{opening['fence']}+$")
+            continue
+        closing, margin = None, 0
+        in_a_list = bool(_BULLET.match(line)) or (in_a_list and _indent(line) >= min(len(line), 2))
+        if opening := _FENCE.match(line):
+            closing, margin = re.compile(rf"^\s*{opening['fence']}+$"), min(opening.start("fence"), 2) * in_a_list
         else:
             yield index
-            _, opened, rest = re.sub(r"`[^`]*`", "", line).rpartition("<!--")
-            if opened and "-->" not in rest:
-                closing = re.compile("-->")
+            closing = re.compile("-->") if _opens_comment(lines, index) else None
+
+
+def _opens_comment(lines: list[str], index: int) -> bool:
+    """In the middle of a line, a sign that nothing closes is text."""
+    before, opened, rest = re.sub(r"`[^`]*`", "", lines[index]).rpartition("<!--")
+    if not opened or "-->" in rest:
+        return False
+    signs = (sign[0] for later in range(index + 1, len(lines)) if (sign := re.search("<!--|-->", lines[later])))
+    return not before.strip() or next(signs, None) == "-->"
 
 
 def _indented_code(lines: list[str]) -> Iterator[int]:
@@ -118,7 +145,7 @@ def _indented_code(lines: list[str]) -> Iterator[int]:
     in_a_list = False
     for index, line in enumerate(lines):
         if line and _indent(line) < 4:
-            in_a_list = bool(re.match(r"\s*([-*+]|\d+[.)])\s", line))
+            in_a_list = bool(_BULLET.match(line))
         elif not in_a_list:
             yield index
 
@@ -145,25 +172,43 @@ def _end_of_item(lines: list[str], start: int) -> int:
 def _item(lines: list[str], number: int, source: str, occurrence: int) -> Item:
     match = _ITEM.match(lines[0])
     assert match is not None
-    options = {name.lower(): value for name, value in _OPTION.findall(" ".join(map(str.strip, lines)))}
-    needs, paths = (
-        tuple(filter(None, (word.strip(" `") for word in re.split(separators, options.get(name, "")))))
-        for name, separators in (("needs", r"[,;\s*]+"), ("paths", r"[,;]"))
+    options = list(_options(" ".join(map(str.strip, lines))))
+    needs, paths, agents = (
+        [each.strip(" `") for name, value in options if name == wanted for each in re.split(separators, value)]
+        for wanted, separators in (("needs", r"[,;\s*]+"), ("paths", r"[,;]"), ("agent", r"[,;*]"))
     )
     label = _LABEL.match(match["text"])
     # A bold first word is part of the sentence, unless it has a digit or a colon.
     label = label if label and re.search(r"[\d:]", label[0]) else None
-    box = re.search(r"\[.*?\]", source)
+    box = re.search(r"\[.*?\]", readable(source))
     return Item(
         line=number,
         done=bool(match["mark"]),
         label=(label["bold"] or label["plain"]) if label else None,
-        title=" ".join(_OPTION.sub("", match["text"][label.end() if label else 0 :]).split()),
+        title=" ".join(_OPTIONS.sub("", match["text"][label.end() if label else 0 :]).split()),
         detail=textwrap.dedent("\n".join(lines[1:])),
-        needs=needs,
-        paths=paths or None,
-        agent=options.get("agent", "").strip(" `*") or None,
+        needs=tuple(filter(None, needs)),
+        paths=tuple(_unescaped(path) for path in paths if path) or None,
+        agent=", ".join(filter(None, agents)) or None,
         box=box[0] if box else match["box"],
         source=source,
         occurrence=occurrence,
     )
+
+
+def _options(text: str) -> Iterator[tuple[str, str]]:
+    """One pair of brackets may hold several, and one may come twice."""
+    for bracket in _OPTIONS.findall(text):
+        parts = _OPTION_NAME.split(bracket)
+        yield from zip(map(str.lower, parts[1::2]), parts[2::2], strict=True)
+
+
+def _needs_in_prose(item: Item, ids: set[str]) -> list[str]:
+    """As in "(depends on A1)". Only the list's ids count, since "(needs review)" names no item."""
+    words = re.findall(r"[\w.-]+", " ".join(_NEEDS_IN_PROSE.findall(item.title)))
+    return [word for word in words if word.lower() in ids and re.search(r"\d", word) and word != item.label]
+
+
+def _unescaped(glob: str) -> str:
+    """Formatters write src/\\*\\*. With no slash in the glob, the backslash may be one of Windows."""
+    return re.sub(r"\\([*_])", r"\1", glob) if "/" in glob or glob.startswith("\\") else glob

@@ -39,7 +39,8 @@ class Edit:
             return None
         index = found[self.occurrence]
         text = lines[index].rstrip()
-        lines[index] = text.replace(self.old, self.new, 1) + self.suffix + lines[index][len(text) :]
+        old = self.old if self.old in text else self.old.encode("cp1252", "replace").decode(errors="surrogateescape")
+        lines[index] = text.replace(old, self.new, 1) + self.suffix + lines[index][len(text) :]
         return "".join(lines).encode(encoding, "surrogateescape")
 
 

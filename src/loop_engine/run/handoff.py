@@ -1,6 +1,7 @@
 """The files that pass between the phases. What work writes here is hostile input."""
 
 import hashlib
+import json
 import shutil
 import sys
 from dataclasses import dataclass, field
@@ -45,7 +46,7 @@ class Handoff:
 
     def write_plan(self, plan: Plan) -> str:
         """Returns the digest, which travels in the claim and not with these files."""
-        content = msgspec.json.encode(plan)
+        content = _as_json(plan)
         self._write("plan.json", content)
         return hashlib.sha256(content).hexdigest()
 
@@ -67,7 +68,7 @@ class Handoff:
     def write_result(self, result: Result, patch: bytes) -> None:
         # The result comes last: once it is there, the patch is whole.
         self._write(f"results/{result.task}.patch", patch)
-        self._write(f"results/{result.task}.json", msgspec.json.encode(result))
+        self._write(f"results/{result.task}.json", _as_json(result))
 
     def read_result(self, task: str) -> tuple[Result, bytes]:
         """Never raises: a missing or forged result is itself a result."""
@@ -103,3 +104,10 @@ class Handoff:
         draft.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(box.encrypt(content) if (box := self._box) else content)
         draft.replace(self.folder / name)
+
+
+def _as_json(value: Plan | Result) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # a stray byte from one repo must not cost the others their run
+        return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")

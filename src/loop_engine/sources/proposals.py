@@ -91,7 +91,7 @@ def with_items(content: bytes | None, findings: Iterable[Finding]) -> bytes | No
 def _plain(text: str) -> str:
     """One line, in which nothing is an option, an id, a comment or a tag."""
     line = printable_line(text)
-    line = re.sub(r"(?i)\((needs|paths):", r"(\1", re.sub(r"<(?=[!/?a-zA-Z])", "< ", line))
+    line = re.sub(r"(?i)\((needs|paths|agent):", r"(\1", re.sub(r"<(?=[!/?a-zA-Z])", "< ", line))
     return re.sub(r"^([A-Z]+-?\d+):", r"\1", line.lstrip("*_( ")).replace("![", "[")
 
 

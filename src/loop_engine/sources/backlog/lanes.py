@@ -24,7 +24,7 @@ def is_unusable(scene: Scene, repo: Repo, path: str, content: bytes | None, prop
     """If so, the owner is told, until `side_by_side` has read the list."""
     if why := checklist.why_unusable(content or b"", path):
         proposal.effects.append(effects.Raise(Need(_need_keys(scene, repo, path)[0], "backlog-invalid", why, repo.key)))
-        proposal.remark(repo, "passed over, since its list is too large or has a bad glob")
+        proposal.remark(repo, "passed over, since its list is too large, is not text or has a bad glob")
     return bool(why)
 
 
@@ -36,7 +36,7 @@ def side_by_side(
     tasks = items.as_tasks(scene, target, path, listed)
     items.drop_stale_skips(scene, target, path, tasks, proposal)
     if not (on_offer := items.ready(scene, tasks)):
-        proposal.remark(target.repo, _why_none(path, listed) if content is not None else f"it has no {path}")
+        proposal.remark(target.repo, _why_none(path, content, listed))
     agents = {item: _agents_for(scene, item.agent) for item in listed if item.agent and not item.done}
     refused = [item for item, chain in agents.items() if not chain]
     _report_faults(scene, target, path, listed, refused, proposal)
@@ -52,10 +52,14 @@ def side_by_side(
     ]
 
 
-def _why_none(path: str, listed: Sequence[Item]) -> str:
-    if all(item.done for item in listed):
-        return f"{path} has no open item"
-    return "each open item is in a change, on the skip list or waiting for another"
+def _why_none(path: str, content: bytes | None, listed: Sequence[Item]) -> str:
+    if content is None:
+        return f"it has no {path}"
+    if not all(item.done for item in listed):
+        return "each open item is in a change, on the skip list or waiting for another"
+    line = checklist.lookalike(content)
+    hint = f'. Line {line} is none: it is in code or a comment, or does not start with "- [ ]"' if line else ""
+    return f"{path} has no open item{hint}"
 
 
 def forgetting(scene: Scene, repo: Repo, path: str) -> list[Effect]:
