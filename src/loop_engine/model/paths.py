@@ -10,6 +10,13 @@ from pathspec import PathSpec
 from loop_engine.model.config import Globs
 
 MOST_STARS = 4  # each one more multiplies the time that a match can take
+# A .gitignore could hold these, but they would not match what was meant, and a rule that guards files would guard none.
+_MISTAKES = {
+    r"\\[\w*.]|\\$": "folders are separated by /, not by \\",
+    r"(?<!\\)\{[^{}]*(,|$)": "{a,b} is not expanded, so write a glob for each",
+    r"(?<!\\)[,;]\s|/[,;]|\*[,;]": "it looks like several. Give each its own entry, or write \\, for a comma in a name",
+    r"^(~|\.\.|[A-Za-z]:)/": "it must start inside the repo",
+}
 
 
 @cache
@@ -22,6 +29,8 @@ def why_no_glob(text: str) -> str | None:
     names = text.split("/")
     if max(names.count("**"), *(name.count("*") for name in names)) > MOST_STARS:
         return f"it has more than {MOST_STARS} * in one name, or more than {MOST_STARS} **"
+    if mistake := next((why for pattern, why in _MISTAKES.items() if re.search(pattern, text)), None):
+        return mistake
     try:
         compiled((text,))
     except (ValueError, re.error):

@@ -171,7 +171,9 @@ def _tidy_text(text: str, schema: Schema) -> str:
 
 def _typos(document: Document, unknown: list[tuple[JsonPath, Schema]]) -> Iterator[Problem]:
     for path, known in unknown[:_MOST_COMPARED]:
-        if meant := suggestion(str(path[-1]), known, cutoff=0.8):
+        if path[-1] == "hide_paths":  # to go on would show the files
+            yield document.problem(path, "It hides nothing here.", "Move it to the repo's entry in registry.json.")
+        elif meant := suggestion(str(path[-1]), known, cutoff=0.8):
             message = f"The key {show(path[-1])} is unknown, so it has no effect."
             yield document.problem(path, message, f"Did you mean {show(meant)}?", "warning")
 
