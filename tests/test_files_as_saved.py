@@ -44,6 +44,26 @@ def test_a_note_has_the_same_type_links_and_table(save):
     assert table.refreshed(index, [("Owl", 5)], Words()).content == save(INDEX.replace("4", "5"))
 
 
+@pytest.mark.parametrize(
+    "link",
+    [
+        "[it](Owl%20(old))",
+        "[it](<Owl (old).md>)",
+        '[it](Owl%20(old).md#Calls "Its calls")',
+        "[it][1]\n\n[1]: Owl%20(old).md",
+        "$$ x $$ [[Owl (old)]] $$ y $$",
+    ],
+)
+def test_a_note_that_is_linked_in_any_markdown_form_is_no_orphan(link):
+    assert scan_of({"Index.md": link.encode(), "Owl (old).md": b""}).orphans == set()
+
+
+def test_attachments_maths_and_web_links_are_no_notes():
+    text = b"[[Report.docx]] [[Photo.HEIC]] [[Node.js]] [it](https://example.com/Owl)\n$$\n[[1,2],[3,4]]\n$$\n"
+    found = scan_of({"Index.md": b"[[A]]", "A.md": text + b"[1]: https://example.com/Owl\n", "Owl.md": b""})
+    assert (found.unwritten, found.orphans) == ([("Node.js", 1)], {"Owl.md"})
+
+
 def test_a_name_from_a_note_in_one_encoding_can_go_in_an_index_in_another():
     found = scan_of({"Index.md": "# Index\n".encode("utf-16"), "A.md": "[[Déjà]]".encode("cp1252")})
     assert "[[Déjà]]" in Note.of(table.refreshed(found.notes["Index.md"], found.unwritten, Words()).content).text
@@ -88,6 +108,21 @@ def test_a_csv_file_has_the_same_values(ask, save):
     content = save('name;sku;price\nCafé;7;1 234,5\n"Tea; green";012;2.000\n')
     found = ask(content, "select min(name) n, min(sku) k, sum(price) p from items", decimal_comma=True)
     assert found == "n Café, k 012, p 3234.5"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,price,,,\nTea,2,,,\nJam,3,,,\n",
+        "name,price,,,\nTea,2,,check,this\nJam,3,,,\n",
+        "Prices,,,,\n,,,,\nname,price,,,\nTea,2,,,\nJam,3,,,\n",
+        "Exported,2026-12-28\nname,price\nTea,2\nJam,3\n",
+        "Prices,Berlin,,,\nname,price,a,b,c\nTea,2,1,1,1\nJam,3,1,1,1\n",
+        "name,price,2026-12-28\nTea,2,1\nJam,3,1\n",
+    ],
+)
+def test_the_header_is_found_among_titles_and_empty_columns(ask, content):
+    assert ask(content, "select count(*) n, sum(price) p from items") == "n 2, p 5"
 
 
 @pytest.mark.parametrize("cell", ["1,5", "1,234.5", "$3", "n/a"])

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -19,6 +19,8 @@ MOST_COLUMNS = 2000  # SQLite's own limit
 DELIMITERS = ",;\t|"
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 100, 2**20
 _OTHER_FORMAT = re.compile(r'(?i)\0|\A\s*(?:\[\s*[\[{"]|\{\s*"|<[!?]|<html)')  # binary, JSON, XML or a web page
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
+_NAME = re.compile(r"[^\W\d].*")
 _WITH_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([.\s]\d{3})+)(,\d+)?")
 
 Rows = Iterator[tuple[int, list[str]]]  # each with the number of its line
@@ -39,8 +41,7 @@ def reading(file: Path) -> Iterator[tuple[list[str], Rows]]:
         # csv.Sniffer gives up on ragged lines, and takes decimal commas for delimiters.
         delimiter = max(DELIMITERS, key=lambda each: _regularity(sample, each))
         text.seek(0)
-        rows = _rows(text, delimiter)
-        yield _header(rows, _regularity(sample, delimiter)[1]), rows
+        yield _headed(_rows(text, delimiter), _filled_width(sample, delimiter))
 
 
 def with_decimal_point(cell: str) -> str:
@@ -60,13 +61,18 @@ def _encoding_of(file: Path) -> str:
     return "utf-8-sig"
 
 
-def _header(rows: Rows, width: int) -> list[str]:
+def _headed(rows: Rows, width: int) -> tuple[list[str], Rows]:
     for line, cells in rows:
         if len(cells) > MOST_COLUMNS:
             raise DataError("too-large", f"Line {line} has over {MOST_COLUMNS:,} cells. Publish fewer columns.")
         is_title = width > 1 and (not any(cells[1:]) or 2 * sum(map(bool, cells)) < width)
-        if not is_title:
-            return cells
+        if is_title:
+            continue
+        below = list(islice(rows, 1))
+        # As "Exported,2026-12-28" is, above a line of names.
+        if below and any(map(_DATE.search, cells)) and all(map(_NAME.fullmatch, below[0][1][:width])) and width > 1:
+            return below[0][1], rows
+        return cells, chain(below, rows)
     raise DataError("no-rows", "The file has no header line.")
 
 
@@ -91,11 +97,20 @@ def _rows(text: TextIO, delimiter: str) -> Rows:
         raise DataError("unreadable", f"Line {start} has a stray quote. Close it, or write it twice.") from None
 
 
+def _first_rows(sample: str, delimiter: str) -> Iterator[list[str]]:
+    with suppress(DataError):
+        yield from (cells for _, cells in islice(_rows(io.StringIO(sample, newline=""), delimiter), _SAMPLE_ROWS))
+
+
+def _filled_width(sample: str, delimiter: str) -> int:
+    """How many columns are in use. A spreadsheet also saves those that were only formatted, or have a stray note."""
+    rows, width = list(_first_rows(sample, delimiter)), _regularity(sample, delimiter)[1]
+    uses = Counter(column for cells in rows for column, cell in enumerate(cells[:width]) if cell)
+    return max(sum(count > 1 for count in uses.values()), min(len(uses), 2))
+
+
 def _regularity(sample: str, delimiter: str) -> tuple[int, int]:
     """How many of the first rows have the usual number of cells, and that number."""
-    widths: Counter[int] = Counter()
-    with suppress(DataError):
-        rows = _rows(io.StringIO(sample, newline=""), delimiter)
-        widths.update(len(cells) for _, cells in islice(rows, _SAMPLE_ROWS))
+    widths = Counter(map(len, _first_rows(sample, delimiter)))
     count, width = max(((count, width) for width, count in widths.items()), default=(0, 1))
     return (count, width) if width > 1 else (0, 1)

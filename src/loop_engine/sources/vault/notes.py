@@ -20,13 +20,19 @@ LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d+[.)])[ \t]")
 _OPENING = re.compile(r"\s*---[ \t]*[\r\n]")
 _NOT_SPACE = re.compile(r"\S")
 _FRONT = re.compile(r"(?ms)---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)")
-_MARKDOWN_LINK = re.compile(r"(?<!!)\[[^\[\]\n]*\]\(<?([^:<>\[\]#\n]+?\.md)(?:#[^)\n]*)?>?(?: \"[^\"\n]*\")?\)")
+_MARKDOWN_LINK = re.compile(
+    r"""(?mx)
+    (?<!!)\[[^\[\]\n]*\]\(<? ((?:[^:<>\[\]\#"()\n]|\([^()\[\n]*\))++) (?:\#[^)\[\n]*)? >? (?:[ ]?"[^"\n]*")? \)
+    | ^\[[^\[\]^\n]+\]:[ ]*+<? ([^:<>\#"\r\n]++)(?!:)
+    """
+)
 # Whichever starts first wins, so a comment's sign in code is no comment, and the other way round.
 _UNSEEN = re.compile(
     r"""(?msx)
     ^(?P<quote>[ \t]*>)[ \t>]* (?P<quoted>`{3,}(?=[^`\n]*$)|~{3,}) .*? (?:\n[ \t>]*(?P=quoted)[`~]*[ \t\r]*$ | (?=\n[ \t]*[^ \t>]) | \Z)
     | ^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)? (?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+) .*? (?:\n[ \t]*(?P=fence)[`~]*[ \t\r]*$ | \Z)
     | (?<![`\\])(?P<ticks>`++) (?:(?!\n[ \t\r]*(?:\n|```|[-*+\#]\s)).)+? (?<!`)(?P=ticks)(?!`)
+    | \$\$ (?:(?!\$\$|\n[ \t\r]*\n).)++ \$\$
     | %% .*? (?:%% | \Z)
     | <!-- (?:(?!<!--).)*? -->
     """  # noqa: E501
@@ -103,7 +109,7 @@ class Note:
 
     @property
     def markdown_links(self) -> list[str]:
-        return [unquote(readable(link)) for link in _MARKDOWN_LINK.findall(self.seen)]
+        return [unquote(readable("".join(link))).strip() for link in _MARKDOWN_LINK.findall(self.seen)]
 
     def with_text(self, start: int, end: int, new: str) -> "Note":
         """`new` stands in for that span, in the note's own line endings."""

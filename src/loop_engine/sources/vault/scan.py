@@ -18,7 +18,10 @@ from loop_engine.sources.vault.notes import Note, key_of
 
 LARGEST_NOTE, LARGEST_VAULT = 2 * 2**20, 100 * 2**20  # bytes; a vault's attachments do not count
 
-_ATTACHMENT = re.compile(r"\.(?:avif|base|bmp|canvas|csv|flac|gif|jpe?g|m4a|mov|mp[34]|ogg|pdf|png|svg|wav|web[mp])$")
+_ATTACHMENT = re.compile(
+    r"\.(?:3gp|avif|base|bmp|canvas|csv|docx?|epub|excalidraw|flac|gif|gz|heic|html?|jpe?g|m4a|mkv|mov|mp[34]|od[pst]"
+    r"|og[gv]|pdf|png|pptx?|rtf|svg|tiff?|txt|wav|web[mp]|xlsx?|zip)$"
+)
 _NO_TEXT = re.compile(rf"\0|\A{LFS_POINTER}")  # git-crypt's files have a NUL, as has any other binary
 
 
