@@ -57,7 +57,7 @@ def harm_done(folder, job, where, clean, fault, second=None):
             host.later()
             host.under(saboteurs[1], host.next_run)
         # A mission that was held up goes on an hour after that is noticed, and a tick makes one of its runs.
-        for _ in range(6 if host.world.goal else 1):
+        for _ in range(6 if host.world.goal else len(saboteurs)):
             if Outcome.of(host).differences_from(clean):
                 host.later()
                 host.next_run()
