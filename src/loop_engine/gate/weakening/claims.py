@@ -26,11 +26,13 @@ from .terms import (
 )
 
 RAISED = "raised"  # the operator for the error that some code raises, or for its message
+COMPLETES = "completes"  # the relation of code inside a `try` that is not expected to raise
 
 
 @dataclass(frozen=True)
 class Claim:
-    relation: str  # one of RELATIONS' values, "truthy", "either", "runs", or an unknown verb; "not " may lead
+    # One of RELATIONS' values, "truthy", "either", "runs", "passes", COMPLETES, or an unknown verb; "not " may lead.
+    relation: str
     subject: Term
     expected: Term = NOTHING
     slack: float = 0  # the tolerance of an equality; for a bound, 1 if it is inclusive
@@ -69,7 +71,7 @@ _SPELLINGS = {
     "true": "true",
     "false": "false",
     "raises": "raises raise raisesregex raisesregexp raiseerror raiseexception throw throws throwerror throwsexactly"
-    " throwsasync rejects rejectedwith thrownby panics warns",
+    " throwsasync rejects rejectedwith thrownby panics warns deprecatedcall raisesgroup",
 }
 # Equalities that overlook something, each with the function that hides it.
 _LENIENT = dict.fromkeys(("countequal", "matcharray", "elementsmatch", "members"), "sorted")

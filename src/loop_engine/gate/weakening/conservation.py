@@ -12,7 +12,7 @@ from itertools import chain, islice
 from loop_engine.model.reason import Reason
 
 from .checks import Check, Guard, Obstacle, TestId
-from .claims import Claim, words
+from .claims import COMPLETES, Claim, words
 from .folding import negate
 from .source import SourceChange
 from .strength import Fate, fate, implies, likeness
@@ -35,6 +35,12 @@ _FATES = {
 
 
 def lost_checks(before: Sequence[Check], after: Sequence[Check], source: SourceChange) -> Iterator[Reason]:
+    # `catch (e) { fail(); }` may go along with its `try`. It is missed only if the error is now caught in silence.
+    silenced = _tried(before, is_silenced=False) & (_tried(after, is_silenced=True) - _tried(before, is_silenced=True))
+    before, after = (
+        [check for check in checks if check.claim.relation != COMPLETES or (check.test, check.claim) in silenced]
+        for checks in (before, after)
+    )
     ledger = _Ledger(before, after, source)
     ledger.pair_by(lambda check: (check.test, check.claim, check.guards))
     ledger.pair_by(lambda check: (check.claim, check.guards))
@@ -44,6 +50,15 @@ def lost_checks(before: Sequence[Check], after: Sequence[Check], source: SourceC
     ledger.pair_by(lambda check: check.claim.subject)
     ledger.pair_by_likeness()
     return map(ledger.explain, ledger.owed)
+
+
+def _tried(checks: Iterable[Check], *, is_silenced: bool) -> Counter[tuple[TestId, Claim]]:
+    return Counter(
+        (check.test, check.claim)
+        for check in checks
+        if check.claim.relation == COMPLETES
+        and any(guard.obstacle == "swallowed" for guard in check.guards) == is_silenced
+    )
 
 
 def new_guard(old: Check, new: Check) -> Guard | None:
@@ -186,7 +201,7 @@ class _Ledger:
                 code, text = _OBSTACLES[guard.obstacle]
                 return Reason(code, _sentence(text, test), new.test.path, guard.line or new.line)
             is_excused = outcome is Fate.EXPECTATION_CHANGED and self._source.exists
-            if outcome in _FATES and not (guard or is_excused or new.claim.relation == "runs"):
+            if outcome in _FATES and not (guard or is_excused or new.claim.relation in ("runs", "passes")):
                 code, text = _FATES[outcome]
                 return Reason(code, _sentence(text, test), new.test.path, new.line)
         if old.test not in self._new_tests and not self._heirs[old.test]:

@@ -125,6 +125,8 @@ def fold_call(callee: Term, arguments: Sequence[Term]) -> Term | None:
         return listing(arguments)
     if verb in ("unwrap", "to_string", "to_owned", "as_str", "clone") and callee.kind == "attr" and not arguments:
         return receiver
+    if verb == "New" and receiver.text in ("assert", "require", "is"):  # the same assertions, without their `t`
+        return receiver
     if receiver.kind == "pair" and verb in ("getKey", "getValue"):
         return receiver.kids[verb == "getValue"]
     if verb == "range" and list(arguments) == [number(0)]:

@@ -27,7 +27,7 @@ from .terms import (
 )
 
 TESTS = frozenset({"Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate", "Theory", "Property"})
-TESTS |= {"test", "rstest", "test_case", "wasm_bindgen_test", "quickcheck"}
+TESTS |= {"test", "rstest", "test_case", "wasm_bindgen_test", "quickcheck", "then", "Then"}
 _MOST_RUNS = 300
 _NEVER = frozenset({"skip", "xfail", "expectedfailure", "disabled", "ignore", "todo", "pending", "failing", "fails"})
 _NEVER |= {"fixme", "nottest"}

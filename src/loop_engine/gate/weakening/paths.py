@@ -8,6 +8,7 @@ from .languages import RUST, language_of
 
 _TEST_FOLDER = re.compile(
     r"(^|/)(tests?|specs?|__tests__|__mocks__|e2e|cypress|[\w-]+[_-]tests?|integrationTest|testFixtures)/"
+    r"|(^|/)step[_-]definitions/|^((?!src/)[^/]+/)?features/(steps|support)/"
 )
 _TEST_SUPPORT = re.compile(
     r"(^|/)(conftest\.py|tests?\.r[sb]|[^/]*_(tests?|spec)\.(rs|rb|go)"

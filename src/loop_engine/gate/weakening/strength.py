@@ -4,7 +4,7 @@ import re
 from difflib import get_close_matches
 from enum import Enum, auto
 
-from .claims import Claim
+from .claims import COMPLETES, Claim
 from .folding import fold_operator, truth
 from .source import SourceChange
 from .terms import (
@@ -50,7 +50,7 @@ _PARENT_ERRORS |= {"NumberFormatException": "IllegalArgumentException", "NotImpl
 
 def precision(claim: Claim) -> int:
     """How few outcomes a claim admits."""
-    if claim.relation == "runs":
+    if claim.relation in ("runs", "passes", COMPLETES):
         return 0
     if claim.relation in ("truthy", "either") or claim.relation.startswith("not "):
         return _EXACT if claim.relation == "not is called" else _VAGUE
@@ -83,6 +83,8 @@ def fate(old: Claim, new: Claim, source: SourceChange) -> Fate:
         return Fate.KEPT
     if new.is_trivial and not old.is_trivial:
         return Fate.TRIVIAL
+    if old.relation == "passes":  # which of its arguments are expected values is unknown
+        return Fate.KEPT
     if old.relation == new.relation == "==" and (old.subject, old.expected) == (new.expected, new.subject):
         return Fate.KEPT if new.slack <= old.slack else Fate.LOOSENED
     outcome = _same_relation(old, new, source) if old.relation == new.relation else _other_relation(old, new)

@@ -98,8 +98,11 @@ GO = Language(
     grammar="tree_sitter_go.language",
     collected_file=r"(^|/)[^_./][^/]*_test\.go$",
     test_function=r"(Test(?!Main$)|Fuzz|Example)(?![a-z])",
-    failure=r"(t|tb|b|f|tt|T|assert|require|s|suite)\.(Fatalf?|Fail|FailNow)|(t|tb|b|f|tt|T)\.Errorf?|panic",
-    asserter=r"assert|require|Require|Assert|suite|is",
+    failure=r"(t|tb|b|c|f|tt|T|assert|require|s|suite)\.(Fatalf?|Fail|FailNow)|(t|tb|b|f|tt|T)\.Errorf?|panic|Fail",
+    asserter=r"assert|require|Require|Assert|suite|is|must",
+    checking_link=r".*\.Expect\.(\w+\.)*(Status|Is|Has|Equal|Contains|Not)\w*",
+    checking_statement=r"""(?!.*\.(AnyTimes|Maybe)\b).*\.(EXPECT\.|Expect[A-Z]).* | (.*\.)?So
+        | .*\.(Assert|Check|VerifyNone|Match\w*Snapshot|SnapshotT) | td\.Cmp\w*""",
     has_blocks=True,
     expected_first=True,
     strict_booleans=True,

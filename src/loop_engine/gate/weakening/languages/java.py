@@ -1,12 +1,13 @@
 """Java: JUnit 3 to 5, TestNG, AssertJ, Hamcrest and Mockito."""
 
+import re
 from textwrap import dedent
 
 from tree_sitter import Node
 
 from .. import syntax
 from ..syntax import Reader, inner, parts, shape, text_of
-from ..terms import FALSE, TRUE, Term, block, call, listing, name, string
+from ..terms import FALSE, NOTHING, TRUE, Term, block, call, last_name, listing, name, string
 from .language import Language
 
 
@@ -40,7 +41,19 @@ def _annotation(reader: Reader, node: Node) -> Term:
 def _invocation(reader: Reader, node: Node) -> Term:
     method, receiver = text_of(node.child_by_field_name("name")), node.child_by_field_name("object")
     callee = Term("attr", method, (reader.read(receiver),)) if receiver else name(method)
-    return reader.make("call", node, callee, *reader.each(node, "arguments"))
+    return reader.make("call", node, *_plainly(callee, reader.each(node, "arguments")))
+
+
+def _plainly(callee: Term, arguments: tuple[Term, ...]) -> tuple[Term, ...]:
+    """The callee and arguments, with BDD and type-first assertions in the usual spelling."""
+    opening = callee.kids[0] if callee.kids and callee.kids[0].kind == "call" else NOTHING
+    opener, given = last_name(opening), opening.kids[1:]
+    if opener == "then" and given and callee.text.startswith("should"):
+        return name(re.sub("^should(Have)?", "verify", callee.text)), *given, *arguments
+    if callee.text == "isThrownBy" and opener.startswith("assertThat") and opener != "assertThatNoException":
+        error = given or [name(opener.removeprefix("assertThat"))]
+        return Term("attr", "isInstanceOf", (call("assertThatThrownBy", *arguments),)), *error
+    return name("assertThatThrownBy") if callee.text == "thenThrownBy" else callee, *arguments
 
 
 def _string(reader: Reader, node: Node) -> Term:
@@ -84,7 +97,11 @@ JAVA = Language(
     name="java",
     grammar="tree_sitter_java.language",
     collected_file=r"(^|/)tests?/(.*/)?(Test[^/]*|[^/]*(Tests?|TestCase))\.java$",
-    failure=r"(Assert\.|Assertions\.)?fail",
+    failure=r"(Assert\.|Assertions\.)?(fail|failBecauseExceptionWasNotThrown|shouldHaveThrown)",
+    checking_link=r""".*\.(andExpect(All)?|expect[A-Z]\w*|verify(Complete|Error\w*|Timeout)|checkThat)
+        | .*\.expect[A-Z]\w*\.(\w+\.)*((is|has|value|exists|doesNot|contains|contentType)\w*|json)
+        | .*\.then\.((?!extract\.)\w+\.)*(status(Code|Line)|body|headers?|contentType|cookies?|time)""",
+    checking_statement=r".*\.(verify|check|should(Not)?(Have|Be)?)|(.*\.)?await\.(.*\.)?until\w*",
     expected_first=True,
     strict_booleans=True,
     under_test=r""" "(org\.)?(junit|testng)\b | "surefire\. | "org\.gradle\.test | (contains|endsWith)\("(junit|Test)"\)
@@ -110,6 +127,7 @@ JAVA = Language(
             "method_reference": _reference,
             "object_creation_expression": _creation,
             "binary_expression unary_expression": syntax.operation,
+            "instanceof_expression": shape("op", "left", "right", text="instanceof"),
             "local_variable_declaration field_declaration": _declarators,
             "variable_declarator resource": shape("assign", "name", "value"),
             "assignment_expression": shape("assign", "left", "right"),

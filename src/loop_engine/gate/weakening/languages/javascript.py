@@ -32,12 +32,22 @@ def _declarator(reader: Reader, node: Node) -> Term:
         return reader.make("assign", node, target, value)
     # Where a name is imported from is not part of what a test asserts; only an alias matters.
     imported = [item.kids for item in target.kids if item.kind == "pair"]
-    return block(*(Term("assign", "", (alias, name(key.text))) for key, alias in imported if alias.text != key.text))
+    return block(*(_alias(alias, key.text, value.kids[-1].text) for key, alias in imported))
 
 
 def _import(reader: Reader, node: Node) -> Term:
-    aliased = node.child_by_field_name("alias")
-    return reader.make("assign", node, reader.read(aliased), reader.field(node, "name")) if aliased else NOTHING
+    statement = node
+    while statement.parent and statement.type != "import_statement":
+        statement = statement.parent
+    original, aliased = reader.field(node, "name"), node.child_by_field_name("alias")
+    return _alias(reader.read(aliased) if aliased else original, original.text, reader.field(statement, "source").text)
+
+
+def _alias(alias: Term, original: str, module: str) -> Term:
+    """A bare `equal` or `ok` is an assertion only if it comes from an assertion module."""
+    if re.fullmatch(r"(node:|uvu/)?assert(/strict)?", module) and original[:1].islower():
+        return Term("assign", "", (alias, Term("attr", original, (name("assert"),))))
+    return NOTHING if alias.text == original else Term("assign", "", (alias, name(original)))
 
 
 def _arrow(reader: Reader, node: Node) -> Term:
@@ -68,8 +78,12 @@ JAVASCRIPT = Language(
     collected_file=r"[._-](test|spec|cy)\.[cm]?[jt]sx?$|(^|/)(__tests__/|test\.[cm]?[jt]s$)",
     respell=_without_import_types,
     has_blocks=True,
-    failure=r"(assert\.|expect\.|t\.|done\.)?fail",
+    failure=r"(assert\.|expect\.|t\.|done\.)?fail|expect\.unreachable",
     asserter=r"assert|t|strict",
+    checking_link=r"assert\.dom\..+",
+    checking_statement=r""".*\.(verify|expects(\..*)?|expect(One|None)) | nock\..*\.done | cy\.(.*\.)?contains
+        | (should|expectTypeOf)\..+ | waitFor(ElementToBeRemoved)?
+        | (.*\.)?(get|find)(All)?By(Role|(Label|Placeholder|Alt)?Text|Title|TestId|DisplayValue)""",
     under_test=r"""JEST_WORKER_ID | env\W{1,3}VITEST | NODE_TEST_CONTEXT | __vitest
         | \b(global|globalThis|window)\.(jest|it|describe)\b | typeof\s+(jest|vi|describe|it|expect|jasmine)\s*[=!]=
         | (NODE_ENV|\.MODE)\W{0,3}\s*[=!]==?\s*["'`]test | ["'`]test["'`]\s*[=!]==?\s*process\.env

@@ -21,6 +21,9 @@ class Language:
     test_class: str = ""  # a class's methods are collected if `Name(Bases)` matches
     failure: str = r"fail"  # calls that fail the test, as `receiver.name` or `name`
     asserter: str = NEVER  # receivers all of whose methods are assertions
+    # These two are matched against a whole chain of calls, without its arguments: `mvc.perform.andExpect`.
+    checking_link: str = NEVER  # its last link asserts something of what came before
+    checking_statement: str = NEVER  # asserts something if its value is not used, as `mock.verify()` does
     respell: Callable[[str], str] = str  # rewrites valid code that the grammar rejects
     has_blocks: bool = False  # declares tests by calls: describe, it
     expected_first: bool = False  # assertEquals(expected, actual)

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from .. import syntax
 from ..syntax import Reader, inner, parts, shape, text_of
-from ..terms import NOTHING, Term, block, call, listing, name, op
+from ..terms import NOTHING, Term, block, call, listing, literals, name, op
 from .language import Language
 
 
@@ -23,7 +23,10 @@ def _assert(reader: Reader, node: Node) -> Term:
 
 def _decorated(reader: Reader, node: Node) -> Term:
     *marks, definition = reader.all(node)
-    return definition.with_kids((*definition.kids[:2], listing(marks)))
+    title = definition.text
+    if title in ("step_impl", "step", "_"):  # behave's steps share one name, and none replaces another
+        title = " ".join([title, *literals(listing(marks))])
+    return Term(definition.kind, title, (*definition.kids[:2], listing(marks)), definition.line)
 
 
 def _class(reader: Reader, node: Node) -> Term:
@@ -41,6 +44,15 @@ def _if(reader: Reader, node: Node) -> Term:
                 "if", branch, reader.field(branch, "condition"), reader.field(branch, "consequence"), rest
             )
     return rest
+
+
+def _loop(reader: Reader, node: Node) -> Term:
+    is_for = node.type == "for_statement"
+    loop = (shape("for", "left", "right", "body") if is_for else syntax.while_loop)(reader, node)
+    if otherwise := node.child_by_field_name("alternative"):
+        broken = op("broken", reader.field(node, "right" if is_for else "condition"))
+        return block(loop, reader.make("if", otherwise, broken, NOTHING, reader.read(otherwise)))
+    return loop
 
 
 def _ternary(reader: Reader, node: Node) -> Term:
@@ -87,6 +99,8 @@ PYTHON = Language(
     test_function=r"test",
     test_class=r"^Test|\(.*Test",
     failure=r"(pytest\.|self\.)?fail",
+    asserter=r"check",
+    checking_statement=r"verify|ok_|eq_|.*\.verify|.*regression\.check|.*exc\w*\.match|fail(If|Unless)\w*",
     under_test=r"""PYTEST_(CURRENT_TEST|VERSION|XDIST)|_called_from_test
         | ["']_?(pytest|unittest|nose)["'].{0,60}\bsys\.(modules|argv)
         | \bsys\.(modules|argv).{0,60}["']_?(pytest|unittest)["'] | ["']test["']\s+in\s+sys\.argv
@@ -126,8 +140,7 @@ PYTHON = Language(
             "if_statement": _if,
             "conditional_expression": _ternary,
             "case_clause": syntax.arm,
-            "for_statement": shape("for", "left", "right", "body"),
-            "while_statement": syntax.while_loop,
+            "for_statement while_statement": _loop,
             "with_statement": shape("with"),
             "try_statement": shape("try"),
             "except_clause": _except,

@@ -27,6 +27,8 @@ def _call(reader: Reader, node: Node) -> Term:
     if method == "raise" and not receiver:
         return reader.make("raise", node, *arguments)
     callee = Term("attr", method, (reader.read(receiver),)) if receiver else name(method)
+    if method in ("should", "should_not") and not (receiver or attached):
+        callee = Term("attr", method, (name("subject"),))
     return reader.make("call", node, callee, *arguments)
 
 
@@ -72,7 +74,8 @@ def _identifier(reader: Reader, node: Node) -> Term:
     word = text_of(node)
     if word == "is_expected":
         return call("expect", name("subject"))
-    return call(word, line=reader.line(node)) if word in ("skip", "pending", "flunk", "omit") else name(word)
+    is_call = word in ("skip", "pending", "flunk", "omit") or word.startswith(("assert_", "refute_"))
+    return call(word, line=reader.line(node)) if is_call else name(word)
 
 
 RUBY = Language(
@@ -82,6 +85,7 @@ RUBY = Language(
     test_function=r"test_",
     test_class=r"\(.*(Test|Spec)",
     failure=r"flunk|fail",
+    checking_statement=r".*\.(verify|expects?(\..*)?)",
     has_blocks=True,
     expected_first=True,
     under_test=r"""defined\?\s*\(?\s*(::)?(RSpec|Minitest|MiniTest) | const_defined\?\(\W(RSpec|Minitest)

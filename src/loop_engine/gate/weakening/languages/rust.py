@@ -47,7 +47,18 @@ def _reparse(reader: Reader, tokens: Node, template: str) -> tuple[Term, ...] | 
 
 def _arguments(reader: Reader, tokens: Node) -> tuple[Term, ...]:
     parsed = _reparse(reader, tokens, "const A: A = [%s\n];")
-    return reader.all(tokens) if parsed is None else parsed
+    return _tokens(reader, tokens).kids if parsed is None else parsed
+
+
+def _tokens(reader: Reader, node: Node) -> Term:
+    """Among tokens that are not ordinary code, as in `proptest!`, the assertions can still be made out."""
+    items: list[Term] = []
+    for child in parts(node):
+        if child.type == "token_tree" and text_of(child.prev_sibling) == "!" and items and "assert" in items[-1].text:
+            items[-1] = reader.make("call", child, items[-1], *_arguments(reader, child))
+        else:
+            items.append(reader.read(child))
+    return op("token_tree", *items) if items else name(text_of(node))
 
 
 def _macro(reader: Reader, node: Node) -> Term:
@@ -59,9 +70,9 @@ def _macro(reader: Reader, node: Node) -> Term:
 
 
 def _string(reader: Reader, node: Node) -> Term:
-    """A backslash that ends a line also takes the next line's indentation."""
-    text = re.sub(r"(\\\\)|\\\n\s*", r"\1", text_of(node))
-    return string(syntax.unescaped(text.partition('"')[2][:-1]))
+    """The grammar drops a raw string's leading spaces. A backslash that ends a line takes the next one's."""
+    text = text_of(node).partition('"')[2].rpartition('"')[0]
+    return string(text if "raw" in node.type else syntax.unescaped(re.sub(r"(\\\\)|\\\n\s*", r"\1", text)))
 
 
 def _macro_definition(reader: Reader, node: Node) -> Term:
@@ -117,7 +128,10 @@ RUST = Language(
     name="rust",
     grammar=_GRAMMAR,
     collected_file=r"(^|/)(src|tests)/|^[^/]*$",
-    failure=r"panic|unreachable",
+    failure=r"(std\.|core\.)?(panic|unreachable)",
+    checking_link=r".*\.assert\.(\w+\.)*(success|failure|code|stdout|stderr)\w*",
+    checking_statement=r"""check | ensure | .*\.(unwrap_err|expect_err|checkpoint|compile_fail)
+        | .*\.expect_\w+\.(.*\.)?(times|once|never).*""",
     strict_booleans=True,
     under_test=r"""cfg!\s*\(.{0,30}\btest\b | cfg\(\s*not\(\s*test\s*\) | "(RUST_TEST_\w+|NEXTEST\w*)" """,
     shapes=syntax.table(
@@ -132,8 +146,7 @@ RUST = Language(
             "use_as_clause": _use_as,
             "attribute": _attribute,
             "inner_attribute_item": _inner_attribute,
-            "string_literal": _string,
-            "raw_string_literal": syntax.quoted,
+            "string_literal raw_string_literal": _string,
             "char_literal": lambda reader, node: string(text_of(node).removeprefix("b")[1:-1]),
             "integer_literal float_literal": syntax.numeral,
             "boolean_literal": syntax.constant,
@@ -146,6 +159,7 @@ RUST = Language(
             "index_expression": shape("index"),
             "call_expression": shape("call", "function", "*arguments"),
             "macro_invocation": _macro,
+            "token_tree": _tokens,
             "macro_definition": _macro_definition,
             "binary_expression unary_expression": syntax.operation,
             "let_declaration": _let,

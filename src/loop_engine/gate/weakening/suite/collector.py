@@ -8,10 +8,11 @@ from itertools import chain
 
 from .. import marks as marking
 from ..checks import Guard, TestId
-from ..claims import Claim, claims_of, proposition
+from ..claims import COMPLETES, Claim, claims_of, proposition, words
 from ..languages import JAVA, PYTHON, RUBY, RUST, Language
 from ..marks import Row, arguments_of, marked
-from ..terms import FALSE, NOTHING, Term, call, keywords, last_name, listing, name, op, pair, string
+from ..terms import FALSE, NOTHING, Term, call, keywords, last_name, listing, name, op, pair, string, vocabulary
+from .assertions import claims_of_error
 from .declarations import Declaration, declaration
 from .scope import Scope
 from .walker import Walker
@@ -20,6 +21,8 @@ from .walker import Walker
 _SPARE_STEPS, _STEPS_PER_TERM = 100_000, 30
 _SHARED_DEFINITIONS = frozenset({"shared_examples", "shared_examples_for", "shared_context"})
 _SHARED_USES = frozenset({"it_behaves_like", "it_should_behave_like", "include_examples", "include_context"})
+_TEAR_DOWNS = ("After", "AfterEach", "AfterMethod")
+_CHECKING_WORDS = frozenset({"assert", "check", "expect", "must", "should", "verify"})
 _LAZY_VALUES = frozenset({"let", "let!", "subject", "subject!"})
 
 
@@ -156,7 +159,10 @@ class Collector(Walker):
     def _as_test(self, test: TestId) -> Iterator[None]:
         outer = self.test, self.history, self._in_test
         self.test, self.history, self._in_test = test, 0, True
-        yield
+        # A helper that no test leads to may be a stub, unless its name says otherwise.
+        is_stub = test.is_helper and _CHECKING_WORDS.isdisjoint(words(test.own_title)[:1])
+        with self.handling(None if is_stub else frozenset()):
+            yield
         self.test, self.history, self._in_test = outer
 
     def _walk_run(self, function: Term, arguments: Sequence[Term], scope: Scope, marks: Sequence[Term]) -> None:
@@ -167,11 +173,18 @@ class Collector(Walker):
         count, error = len(self.checks), marking.expected_error(marks)
         with self.under([Guard("swallowed", name("caught"), function.line)] if error else []):
             result = self.run(function, scope)
+        while self.error_rules:
+            rule, guards = self.error_rules.pop(0)
+            with self.under(guards):
+                self.note(claims_of_error(rule, result), function.line)
+        tear_downs = (term for term, _ in self._group.definitions.values() if marked(term, *_TEAR_DOWNS))
+        if self.language is JAVA and any("assertAll" in vocabulary(term) for term in tear_downs):
+            self.report()
         if error:
             self.note(claims_of(proposition("raises", result, error.kids), strict_booleans=True), function.line)
         elif self.test.is_helper:  # so that a fixture which starts to skip is noticed
             self.note([Claim("runs", name(self.test.own_title))], function.line)
-        elif len(self.checks) == count and function.kids[1].kids:
+        elif all(check.claim.relation == COMPLETES for check in self.checks[count:]) and function.kids[1].kids:
             self.note([Claim("runs", result)], function.line)  # a test with no assertion still claims not to crash
 
     def _skips(self, marks: Sequence[Term], line: int) -> list[Guard]:

@@ -7,7 +7,7 @@ from ..folding import truth
 from ..terms import FALSE, TRUE, Term, call, links
 
 _GROUPS = frozenset({"describe", "context", "suite", "feature", "example_group"})
-_TESTS = frozenset({"it", "test", "specify", "example", "scenario", "its"})
+_TESTS = frozenset({"it", "test", "specify", "example", "scenario", "its", "then"})
 _MODIFIERS = frozenset({"skip", "only", "todo", "each", "for", "skipIf", "runIf", "failing", "fails", "fixme"})
 _MODIFIERS |= {"concurrent", "sequential", "serial", "parallel"}
 _PREFIXES = {"x": "skip", "p": "skip", "f": "only"}

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import filterfalse
 
 from ..checks import Check, Guard, Obstacle, TestId, guards_for
 from ..claims import Claim, claims_of
 from ..folding import negate
-from ..languages import Language
-from ..terms import FALSE, Term, op
+from ..languages import JAVA, Language
+from ..terms import FALSE, Term, name, op, vocabulary
 from .assertions import is_housekeeping
+
+# Java's soft assertions and reactive steps fail nothing until a last call, such as `assertAll()`, reports them.
+_DEFERRERS = frozenset({"SoftAssertions", "BDDSoftAssertions", "SoftAssert", "StepVerifier"})
+_UNREPORTED = Guard("swallowed", name("unreported"))
 
 
 class Trail:
@@ -23,17 +28,42 @@ class Trail:
         self.rows = 1
         self.enclosing: list[Guard] = []  # from the statements around this point
         self.exits: list[tuple[str, Guard]] = []  # from the returns, breaks and skips before it
+        self.handled: frozenset[str] | None = None  # the errors that the test catches here; None outside its own code
+        self._unreported: list[int] = []  # places in `checks`
 
     @property
     def guards(self) -> list[Guard]:
         return [*self.enclosing, *(guard for _, guard in self.exits)]
 
-    def note(self, claims: Iterable[Claim], line: int = 0, without: Sequence[Guard] = ()) -> None:
+    @property
+    def is_swallowed(self) -> bool:
+        return any(guard.obstacle == "swallowed" for guard in self.enclosing)
+
+    def note(self, claims: Iterable[Claim], line: int = 0, without: Sequence[Guard] = (), callee: Term = FALSE) -> None:
         line = self.line if self.helpers or not line else line
         for claim in filterfalse(is_housekeeping, claims):
             guards = frozenset(self.guards).difference(without)
+            if self.defers(callee):
+                guards |= {_UNREPORTED}
+                self._unreported.append(len(self.checks))
             self.checks.append(Check(claim, self.test, line, guards, self.history, self.rows > 1))
             self.history = hash((self.history, claim.subject))
+
+    def defers(self, callee: Term) -> bool:
+        return self.language is JAVA and not _DEFERRERS.isdisjoint(vocabulary(callee))
+
+    def report(self) -> None:
+        """This test's deferred checks count from here on, if this point is reached."""
+        for place in self._unreported:
+            if (check := self.checks[place]).test == self.test:
+                self.checks[place] = replace(check, guards=check.guards.union(self.guards) - {_UNREPORTED})
+        self._unreported.clear()
+
+    @contextmanager
+    def handling(self, errors: frozenset[str] | None) -> Iterator[None]:
+        outer, self.handled = self.handled, errors
+        yield
+        self.handled = outer
 
     @contextmanager
     def under(self, guards: Iterable[Guard]) -> Iterator[None]:

@@ -6,13 +6,28 @@ claim comes out the same wherever it is written.
 
 from collections.abc import Callable, Sequence
 
-from ..claims import RAISED, Claim, claims_of
+from ..checks import Guard
+from ..claims import COMPLETES, RAISED, Claim, claims_of
 from ..folding import ROW, fold_call, fold_operator, negate, rows_of, select, truth, without_margin
 from ..languages import JAVA, PYTHON, RUBY, Language
 from ..marks import is_fixture
-from ..terms import FALSE, LITERALS, NOTHING, Term, block, keywords, last_name, listing, name, op, positional, string
+from ..terms import (
+    FALSE,
+    LITERALS,
+    NOTHING,
+    Term,
+    block,
+    keywords,
+    last_name,
+    listing,
+    name,
+    op,
+    positional,
+    string,
+    vocabulary,
+)
 from . import control
-from .assertions import claims_in, is_failure
+from .assertions import claims_alone, claims_in, expects_error, is_failure
 from .scope import Scope, variable
 from .trail import Trail
 
@@ -31,6 +46,7 @@ class Walker(Trail):
         self.modules = modules  # names that qualify test helpers: the `util` of `util.check(x)`
         self.followed: set[Term] = set()
         self.steps_left = 0
+        self.error_rules: list[tuple[Term, list[Guard]]] = []  # what the test has said that it will go on to raise
         self._running: list[Term] = []
         self._returned: list[Term] = []
         self._rules: dict[str, Callable[[Term, Scope], Term]] = {
@@ -75,6 +91,9 @@ class Walker(Trail):
         with self.under(self.guard("swallowed", name("caught"))):
             return self.value(code, scope)
 
+    def _fails(self, code: Term) -> bool:
+        return control.fails(code, self.language, None if self.is_swallowed else self.handled)
+
     def _name(self, term: Term, scope: Scope) -> Term:
         found = scope.find(term.text)
         if found is None or found.kind == "class":
@@ -113,7 +132,8 @@ class Walker(Trail):
             if statement.kind in ("func", "class") and statement.text:
                 scope.define(statement)
         result = NOTHING
-        for statement in term.kids:
+        for statement in control.with_late_failures(term.kids, self._fails):
+            count = len(self.checks)
             # A promised assertion that nothing waits for fails after its test has passed.
             if self.language.name == "javascript" and control.is_unawaited(statement):
                 result = self._swallowed(statement, scope)
@@ -121,11 +141,19 @@ class Walker(Trail):
                 result = self.value(statement, scope)
             if result is control.FAILED:
                 break
-            if result.kind == "attr" and statement.kind not in ("call", "block"):  # Chai's `expect(x).to.be.true`
+            is_call = statement.kind == "call" or statement.is_op("await")
+            if result.kind == "attr" and not is_call and statement.kind != "block":  # Chai's `expect(x).to.be.true`
                 self.note(claims_in(result, self.language), statement.line)
             elif statement.kind == "call" and (runs_if := control.skip_condition(result)) is not None:
                 self.leave("skip", runs_if)
+            elif is_call and len(self.checks) == count:
+                self._note_alone(result, scope, statement.line)
         return result
+
+    def _note_alone(self, call: Term, scope: Scope, line: int) -> None:
+        if claims := claims_alone(call, self.language):
+            is_helper = (scope.find(variable(call.kids[0]) or "") or NOTHING).kind == "func"
+            self.note(() if is_helper or self.is_swallowed else claims, line)
 
     def _branch(self, condition: Term, body: Term, scope: Scope) -> Term:
         if truth(condition) or body == NOTHING:
@@ -141,11 +169,11 @@ class Walker(Trail):
         condition, (then, otherwise) = self.value(term.kids[0], scope), term.kids[1:]
         results = []
         for taken, body, other in ((condition, then, otherwise), (negate(condition), otherwise, then)):
-            if control.fails(body, self.language):  # `if got != want { t.Error() }` claims that got == want
+            if self._fails(body):  # `if got != want { t.Error() }` claims that got == want
                 claims = claims_of(negate(taken), strict_booleans=self.language.strict_booleans)
                 self.note(claims, term.line)
                 results.append(NOTHING)
-            elif control.fails(other, self.language):
+            elif self._fails(other):
                 results.append(self.value(body, scope))
             else:
                 results.append(self._branch(taken, body, scope))
@@ -184,7 +212,8 @@ class Walker(Trail):
         if expecting is None:
             return self.value(body, scope)
         opened = _bound_value(expecting)
-        walk = self.value if "warns" in last_name(opened).lower() else self._swallowed  # a warning stops nothing
+        is_warning = "warns" in last_name(opened).lower() or last_name(opened) == "deprecated_call"
+        walk = self.value if is_warning else self._swallowed  # a warning stops nothing
         action = Term("func", "", (NOTHING, walk(body, scope), NOTHING))
         stated = opened.with_kids((*(self.value(kid, scope) for kid in opened.kids), action))
         self.note(claims_in(stated, self.language), term.line)
@@ -197,18 +226,27 @@ class Walker(Trail):
         start = term.kids.index(handlers[0]) if handlers else len(term.kids)
         body = [statement for part in term.kids[:start] for statement in part.kids]
         swallows = any(control.swallows(handler, self.language) for handler in handlers)
-        # `try { act(); fail(); } catch (E e) {}` is the long way to say that act() raises E.
-        expects_error = bool(handlers) and len(body) > 1 and control.fails(body[-1], self.language)
-        walk = self._swallowed if swallows and not expects_error else self.value
-        result = walk(block(*(body[:-1] if expects_error else body)), scope)
-        if expects_error:
+        rest, caught = term.kids[start + len(handlers) :], vocabulary(listing(each.kids[0] for each in handlers))
+        with self.handling(None if self.handled is None else self.handled | caught):
+            action = [statement for statement in body if not self._fails(statement)]
+            # `try { act(); fail(); } catch (E e) {}` says that act() raises E, and so does a failing `else`.
+            must_raise = bool(handlers and action) and (action != body or any(map(self._fails, rest)))
+            walk = self._swallowed if swallows and not must_raise else self.value
+            result = walk(block(*(action if must_raise else body)), scope)
+        if must_raise:
             self.note([Claim("raises", result, handlers[0].kids[0])], term.line)
+        elif any(self._fails(handler.kids[1]) for handler in handlers):
+            self.note([Claim(COMPLETES, result)], term.line)
+        elif handlers and not any(control.passes_on(handler.kids[1], self.language) for handler in handlers):
+            with self.under(self.guard("swallowed", name("caught"))):
+                self.note([Claim(COMPLETES, result)], term.line)
         for handler in handlers:
             scope.bind(name(handler.text), op(RAISED, result))
-            if not control.fails(handler.kids[1], self.language):
-                self._branch(string("always") if expects_error else op("thrown"), handler.kids[1], scope)
-        for final in term.kids[start + len(handlers) :]:
-            self.value(final, scope)
+            if not self._fails(handler.kids[1]):
+                self._branch(string("always") if must_raise else op("thrown"), handler.kids[1], scope)
+        for final in rest:
+            if not (must_raise and self._fails(final)):
+                self.value(final, scope)
         return result
 
     def _exit(self, term: Term, scope: Scope) -> Term:
@@ -223,6 +261,8 @@ class Walker(Trail):
         raised = [self.value(kid, scope) for kid in term.kids]
         if raised and "Skip" in last_name(raised[0]):
             self.leave("skip")
+        if self._fails(term) and any(guard.obstacle == "unreachable" for guard in self.guards):
+            self.fail(term.line)  # one that is always reached must be meant for something that catches it
         return op("raise", *raised)
 
     def call(self, term: Term, scope: Scope) -> Term:
@@ -255,17 +295,26 @@ class Walker(Trail):
         if obstacle := control.callback_obstacle(callee, arguments):
             with self.under(self.guard(obstacle, name(callee.text))):
                 arguments = [self._release(argument, scope) for argument in arguments]
-        result = Term("call", "", (callee, *(self._release(argument, scope) for argument in arguments)))
+        if self.handled is not None and control.expects_rejection(callee, arguments, self.language):
+            self.note([Claim("raises", callee.kids[0], listing(()))], line)
+        is_own = any(each.kind == "func" for each in arguments) and control.runs_for_test(callee)
+        result = Term("call", "", (callee, *(self._release(each, scope, is_own=is_own) for each in arguments)))
+        if expects_error(callee, self.language):
+            self.error_rules.append((result, self.guards))
+            return NOTHING
         claims = claims_in(result, self.language)
-        self.note(claims, line)
+        self.note(claims, line, callee=callee)
+        if callee.text.startswith(("assertAll", "verify")) and self.defers(callee):
+            self.report()
         self.history = self.history if claims else hash((self.history, result))
         is_caught = claims and claims[0].relation == "raises" and callee.kind == "name"
         return op(RAISED, claims[0].subject) if is_caught else result
 
-    def _release(self, value: Term, scope: Scope) -> Term:
-        """A function handed to unknown code is taken to be called."""
+    def _release(self, value: Term, scope: Scope, *, is_own: bool = False) -> Term:
+        """A function handed to unknown code is taken to be called, and what it throws to be meant for that code."""
         if value.kind == "func" and value.kids[0] != NOTHING:
-            return Term("func", "", (NOTHING, self._callback(value, scope), NOTHING))
+            with self.handling(self.handled if is_own else None):
+                return Term("func", "", (NOTHING, self._callback(value, scope), NOTHING))
         if value.kind in ("list", "pair"):
             return value.with_kids([self._release(kid, scope) for kid in value.kids])
         return value
