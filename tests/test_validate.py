@@ -147,6 +147,46 @@ def test_a_likely_typo_warns_and_an_owners_own_key_does_not(tmp_path):
     assert (warning.path, warning.fix) == ("$.loops[0].hold_path", 'Did you mean "hold_paths"?')
 
 
+@pytest.mark.parametrize(
+    ("contents", "path", "says"),
+    [
+        (files(loop_settings={"version": 3, "auto_merge": False}), "$.auto_merge", '"merge_policy"'),
+        (files(loop_settings={"version": 3, "protected_paths": ["db/"]}), "$.protected_paths", '"merge_policy"'),
+        (files(loop_settings={"version": 3, "limits": {"usd": 5}}), "$.limits.usd", '"day"'),
+        (
+            files(loop_settings={"version": 3, "merge_policy": {"hold_paths": ["db/"]}}),
+            *("$.merge_policy.hold_paths", '"protected_paths"'),
+        ),
+        (files({"protected_paths": ["db/"]}), "$.loops[0].protected_paths", '"hold_paths"'),
+        (files({"paused": True}), "$.loops[0].paused", '"enabled": false'),
+        (files({"usd": 5}), "$.loops[0].usd", '"limits"'),
+        (files({"with": {"hold_paths": ["db/"]}}), "$.loops[0].with.hold_paths", "a job in schedule.json"),
+        (files({"source": "watchdog", "with": {"enabled": False}}), "$.loops[0].with.enabled", "a job in"),
+        (files(repo={"enabled": False}), "$.repos[0].enabled", '"role": "read-only"'),
+        (files(repo={"auto_merge": False}), "$.repos[0].auto_merge", '"merges"'),
+        (files(schedule={"version": 2, "loops": [JOB], "window": "01:00-05:00"}), "$.window", "loop-settings.json"),
+    ],
+)
+def test_a_limit_in_the_wrong_place_is_pointed_to_the_right_one(tmp_path, contents, path, says):
+    [warning] = problems_of(tmp_path, contents, "warning")
+    assert (warning.path, "no effect" in warning.message, says in warning.fix) == (path, True, True)
+
+
+def test_two_entries_for_one_folder_draw_a_warning(tmp_path):
+    (tmp_path / "shop").mkdir()
+    repos = [SHOP | {"path": "shop", "merges": False}, {"owner": "acme", "name": "store", "path": "./shop/"}]
+    [warning] = problems_of(tmp_path, files(registry={"version": 2, "repos": repos}), "warning")
+    assert (warning.path, "acme/shop is the same folder" in warning.message) == ("$.repos[1].path", True)
+
+
+@pytest.mark.parametrize(("name", "warned"), [("polish", False), ("old-polish", True)])
+def test_a_pause_that_a_renamed_job_has_left_behind_draws_a_warning(tmp_path, name, warned):
+    state = {"version": 2, "rotation_cursor": 0, "loops": {name: {"status": "paused"}}}
+    assert ["renamed" in each.message for each in problems_of(tmp_path, files(state=state), "warning")] == [
+        True
+    ] * warned
+
+
 def test_a_tool_version_that_would_be_passed_over_warns(tmp_path):
     contents = files(repo={"tools": {"python": "3.12+", "node": "lts/*", "go": "1.24"}})
     write_files(tmp_path, contents)

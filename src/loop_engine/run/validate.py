@@ -87,6 +87,7 @@ def _repos(control: Control, document: Document, folder: Path) -> Iterator[Probl
     registry = control.registry
     lanes = {lane for job in control.schedule.loops if job.enabled for lane in (job.name, job.worked_by, *job.agent)}
     in_order = {repo.key for repo in registry.rotation_order}
+    by_folder: dict[Path, Repo] = {}
     for index, repo in enumerate(registry.repos):
         warnings = []
         if repo.in_rotation and repo.key not in in_order:
@@ -100,6 +101,9 @@ def _repos(control: Control, document: Document, folder: Path) -> Iterator[Probl
             warnings.append(("worked_by", message, 'Give a job that "worked_by", or remove the key.'))
         if repo.path and not repo.folder_from(folder).is_dir():
             warnings.append(("path", f"{repo.path} is not a folder.", "Write it relative to the control folder."))
+        elif repo.path and (twin := by_folder.setdefault(repo.folder_from(folder).resolve(), repo)) != repo:
+            message = f"{twin.full_name} is the same folder, and neither entry's rules bind work under the other."
+            warnings.append(("path", message, "Keep one of the two."))
         for name in _unusable_tools(repo):
             warnings.append(
                 ("tools", f"{repo.tools[name]} is no version of {name}, so it is not set up.", 'Write one like "3.12".')
@@ -123,6 +127,10 @@ def _state(control: Control, document: Document, now: datetime) -> Iterator[Prob
         abandoned = entry.claim is None and (entry.last_run is None or now - entry.last_run > timedelta(hours=6))
         if entry.status == "running" and abandoned:
             yield document.problem(("loops", name, "status"), "No run holds this job.", 'Set it to "idle".', "warning")
+        if entry.status == "paused" and not control.schedule.find(name):
+            message = "No job has this name. If the job was renamed, it is no longer paused."
+            fix = "Remove this entry, and pause the job under its new name with `loops stop JOB`."
+            yield document.problem(("loops", name, "status"), message, fix, "warning")
         if entry.claim and not entry.claim.is_live(now):
             message = f"The run {entry.claim.run} never ended."
             yield document.problem(("loops", name, "claim"), message, "The next run records it.", "warning")

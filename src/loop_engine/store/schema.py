@@ -17,7 +17,8 @@ from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from loop_engine.model.paths import why_no_glob
 from loop_engine.model.times import iso, parse_time
 from loop_engine.store.document import Document
-from loop_engine.store.problem import JsonPath, Problem, first_few, show
+from loop_engine.store.misplaced import FIX_FOR
+from loop_engine.store.problem import JsonPath, Level, Problem, first_few, show
 
 Schema = dict[str, Any]
 T = TypeVar("T", str, list[Any])
@@ -138,7 +139,7 @@ def check(document: Document, kind: str) -> tuple[Any, list[Problem]]:
     return value, [
         *dict.fromkeys(first_few(errors)),
         *first_few(document.problem(path, message, "Remove that character.") for path, message in no_text),
-        *first_few(_typos(document, unknown)),
+        *first_few(_typos(document, unknown, is_config=kind not in _WRITTEN_BY_THE_ENGINE)),
     ]
 
 
@@ -169,12 +170,14 @@ def _tidy_text(text: str, schema: Schema) -> str:
         return text
 
 
-def _typos(document: Document, unknown: list[tuple[JsonPath, Schema]]) -> Iterator[Problem]:
+def _typos(document: Document, unknown: list[tuple[JsonPath, Schema]], *, is_config: bool) -> Iterator[Problem]:
     for path, known in unknown[:_MOST_COMPARED]:
-        if path[-1] == "hide_paths":  # to go on would show the files
-            yield document.problem(path, "It hides nothing here.", "Move it to the repo's entry in registry.json.")
-        elif meant := suggestion(str(path[-1]), known, cutoff=0.8):
-            message = f"The key {show(path[-1])} is unknown, so it has no effect."
+        key = str(path[-1])
+        if key in FIX_FOR and is_config:
+            level: Level = "error" if key == "hide_paths" else "warning"  # to go on would show the files
+            yield document.problem(path, f"The key {show(key)} has no effect here.", FIX_FOR[key], level)
+        elif meant := suggestion(key, known, cutoff=0.8):
+            message = f"The key {show(key)} is unknown, so it has no effect."
             yield document.problem(path, message, f"Did you mean {show(meant)}?", "warning")
 
 
