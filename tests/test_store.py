@@ -200,6 +200,34 @@ def test_on_a_conflict_or_an_error_nothing_is_pushed_and_the_edit_stays(fleet, r
     assert (remote.head, fleet.control.git("diff", "HEAD")) == (head, before)
 
 
+@pytest.mark.parametrize("name", ["registry.json", "schedule.json", "loop-settings.json", "state.json"])
+def test_the_repair_of_a_file_that_was_committed_broken_is_pushed(fleet, remote, name):
+    whole = (ACME / name).read_text()
+    remote.commit({name: whole.replace("{", "{,", 1)})
+    fleet.control.git("pull", "--quiet", "--ff-only", "origin", "main")
+    remote.commit({"prompts/new.md": "Meanwhile"})
+    write_files(fleet.folder, {name: whole})
+    commit_state(fleet)
+    assert (remote.read(name), remote.read("prompts/new.md")) == (whole, "Meanwhile")
+
+
+def test_two_different_repairs_conflict(fleet, remote):
+    whole = (ACME / "registry.json").read_text()
+    remote.commit({"registry.json": whole.replace("{", "{,", 1)})
+    fleet.control.git("pull", "--quiet", "--ff-only", "origin", "main")
+    head = remote.commit({"registry.json": whole.replace("{", '{"a": 1,', 1)})
+    write_files(fleet.folder, {"registry.json": whole})
+    assert "registry.json: both sides changed" in commit_state(fleet, expect=1).stderr
+    assert remote.head == head
+
+
+def test_an_edit_that_has_no_effect_is_pushed_with_a_warning(fleet, remote):
+    write_files(fleet.folder, {"loop-settings.json": {"version": 3, "auto_merge": False}})
+    [warning] = commit_state(fleet).stderr.splitlines()
+    assert '"auto_merge" has no effect here' in warning
+    assert "auto_merge" in remote.read("loop-settings.json")
+
+
 def test_commits_that_were_never_pushed_are_pushed_with_their_history(fleet, remote):
     remote.commit(with_note(0, "theirs"))
     fleet.control.commit(with_note(1, "mine"), message="Committed by hand")

@@ -87,12 +87,16 @@ def commit_state(
     context: typer.Context, message: Annotated[str, typer.Option("-m", "--message", help="The commit message.")]
 ) -> None:
     """Merge your edits with what runs have written meanwhile, commit and push."""
+    from loop_engine.run import validate as validation
     from loop_engine.run.control_repo import open_store
     from loop_engine.store.handedits import commit_hand_edits
 
     chosen = globals_for_writing(context)
     store = open_store(chosen.folder)
     committed = commit_hand_edits(store, message, chosen.clock.now())
+    for problem in validation.validate(chosen.folder, chosen.clock.now()):
+        if problem.file in committed.paths:
+            warn(str(problem))
     if committed.left_out:
         say(f"Left out until you `git add` them: {', '.join(committed.left_out[:10])}")
     done = f"Pushed to {store.remote}" if store.remote else "Committed (there is no remote)"

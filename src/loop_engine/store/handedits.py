@@ -90,8 +90,10 @@ def _merged_tree(git: Git, local: str, head: str, now: datetime) -> str:
     if base is None:
         raise ConflictError("This folder shares no history with its remote. Clone the control repo and edit there.")
     merged, replaced = git.merge(head, local), {}
-    conflicts = [f"{path}: both sides changed the same lines." for path in merged.conflicts if path not in SCHEMA_OF]
-    for name in SCHEMA_OF:
+    # The repair of a file that was committed broken can only be merged by its lines.
+    by_value = [name for name in SCHEMA_OF if all(_parses(name, git.read(commit, name)) for commit in (base, head))]
+    conflicts = [f"{path}: both sides changed the same lines." for path in merged.conflicts if path not in by_value]
+    for name in by_value:
         old, ours, theirs = (git.read(commit, name) for commit in (base, local, head))
         if ours in (old, theirs):
             continue
@@ -117,6 +119,14 @@ def _value(name: str, content: bytes | None) -> object:
         return threeway.ABSENT if content is None else parse(name, content).value
     except InvalidFilesError as error:
         raise LoopError(f"{error}\nNothing was committed, and your edits are still in place.") from None
+
+
+def _parses(name: str, content: bytes | None) -> bool:
+    try:
+        _value(name, content)
+    except LoopError:
+        return False
+    return True
 
 
 def _side(value: object) -> str:
