@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from loop_engine.agents.table import CLIS
 from loop_engine.gate.facts import Behind
 from loop_engine.gate.leaks import unpushable
 from loop_engine.gate.merging import evaluate
@@ -23,6 +24,14 @@ def decided(facts):
     merges = any(isinstance(effect, effects.Merge) for effect in following(facts, verdict))
     assert merges == (verdict.decision == "merge")
     return verdict.decision, [reason.code for reason in verdict.reasons]
+
+
+@pytest.mark.parametrize("cli", CLIS.values(), ids=CLIS)
+def test_the_settings_of_every_agent_are_protected(cli):
+    """A CLI looks in a repo under the same names as in its home. Add a missing one to ALWAYS_PROTECTED."""
+    for name in (name for name in (*cli.state, *cli.set_aside) if "/" not in name):
+        path = name if ".json" in name else f"{name}/settings.json"
+        assert decided(green_change(diff=touching(path))) == ("hold", ["protected-path"]), path
 
 
 @pytest.mark.parametrize(

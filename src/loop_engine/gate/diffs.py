@@ -19,7 +19,8 @@ from loop_engine.model.skill import OWN_FOLDER, BadSkillError, parse_skill, plai
 ALWAYS_PROTECTED = (
     *("/.github/", "CODEOWNERS", f"/{OWN_FOLDER}/"),
     *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "QWEN.md", ".cursorrules"),
-    *(".agents/", ".claude/", ".codex/", ".cursor/", ".gemini/", ".opencode/", ".qwen/", ".mcp.json", "opencode.json"),
+    *(".agents/", ".claude/", ".codex/", ".cursor/", ".dsh/", ".gemini/", ".kimi/", ".kimi-code/"),
+    *(".copilot/", ".mmx/", ".opencode/", ".qwen/", ".claude.json", ".mcp.json", "opencode.json", "opencode.jsonc"),
 )
 _LOCK_FILE = re.compile(r"(.*/)?([^/]*\.lock|[^/]*-lock\.(json|yaml)|npm-shrinkwrap\.json|go\.sum)")
 _SPECIAL_MODES = {SYMLINK_MODE: "symlink", SUBMODULE_MODE: "submodule"}
