@@ -22,6 +22,7 @@ def generated(fleet):
     fleet.add_job(name="off", schedule="manual")
     fleet.add_job(name="digest", source="digest")
     fleet.add_job(name="laptop", runner="local")
+    fleet.add_job(name="desktop", runner="Local")
     fleet.loops("generate")
     return fleet.folder
 
@@ -50,7 +51,7 @@ def test_a_workflow_has_its_cron_its_button_its_group_and_least_permissions(gene
     assert parsed(generated, "model")[True]["schedule"] == [{"cron": "0 3 * * 0"}]
     assert "schedule" not in parsed(generated, "off")[True]
     assert list(parsed(generated, "digest")["jobs"]) == ["plan"]
-    assert not (generated / WORKFLOW.format("laptop")).exists()
+    assert not any((generated / WORKFLOW.format(name)).exists() for name in ("laptop", "desktop"))
 
 
 def test_work_gets_only_its_own_agents_and_their_keys_and_no_other_job_gets_a_model_key(generated):

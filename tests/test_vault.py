@@ -258,6 +258,7 @@ def test_the_shipped_job_keeps_one_pull_request_and_never_merges_it(fleet, hub):
     record = run(fleet)
     [pull] = vault.open_pulls
     assert (record["errors"], record["usage"]["agent_calls"], vault.head, pull.labels) == ([], 1, main, [])
+    assert "acme/notes: a change was opened" in record["summary"]
     page = vault.read(W43, pull.branch)
     assert "| `acme-portfolio` | 1 | 1 | 0 | 0 | 0 |\n| `polish` | 2 | 2 | 0 | 0 | 0 |\n" in page
     assert f"- `acme/shop` {week.plain('Fix [[A]] #b')} <https://github.com/acme/shop/pull/7>\n" in page

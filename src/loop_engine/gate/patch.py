@@ -11,7 +11,7 @@ from loop_engine.model.task import Task
 
 def empty(task: Task, diff: Diff) -> Iterator[Reason]:
     if not diff.paths and not (task.merge_in and task.lands == "existing-change"):  # one side can be right as it is
-        yield Reason("no-change", "The agent changed nothing.")
+        yield Reason("no-change", "The agent changed nothing, or only files that git ignores.")
 
 
 def hidden_paths(task: Task, diff: Diff) -> Iterator[Reason]:

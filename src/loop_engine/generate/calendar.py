@@ -98,7 +98,7 @@ def _description(job: Job, control_repo: str | None) -> str:
         prompt = f"https://github.com/{control_repo}/blob/HEAD/{quote(prompt)}"
     facts = (
         f"Schedule: {job.schedule} ({job.timezone})",
-        "Runs on: " + ("the owner's machine" if job.runner == "local" else "GitHub Actions"),
+        "Runs on: " + ("the owner's machine" if job.runs_locally else "GitHub Actions"),
         f"Opens PRs: {'yes' if job.writes_prs else 'no'}",
         f"Merges: {'yes' if job.merges else 'no'}",
         f"Job: {job.name}",

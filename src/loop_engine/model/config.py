@@ -116,7 +116,11 @@ class Job:
 
     @property
     def has_workflow(self) -> bool:
-        return self.source is not None and self.runner != "local"
+        return self.source is not None and not self.runs_locally
+
+    @property
+    def runs_locally(self) -> bool:
+        return self.runner.lower() == "local"
 
     @property
     def is_timed(self) -> bool:

@@ -31,6 +31,7 @@ from loop_engine.store.draft import Draft
 from loop_engine.store.records import record_json
 
 NOBODYS_FAULT = PASSES_BY_ITSELF | PUT_OFF | {"halted", "no-write-right", "change-moved"}
+_SUBJECTS = {"opened": "a change", "created": "the repo"}
 
 
 def end_run(
@@ -138,7 +139,8 @@ def _record(
     )
     usage = total_usage(task.usage for task in tasks)
     told = [f"{task.repo}: {task.outcome}" for task in tasks]
-    told += [f"{event.repo}: an earlier change was {event.kind}" for event in touched if event.task not in claim.tasks]
+    for event in (event for event in touched if event.task not in claim.tasks):
+        told.append(f"{event.repo}: {_SUBJECTS.get(event.kind, 'an earlier change')} was {event.kind}")
     return Record(
         loop=run.job.name,
         id=claim.run,
