@@ -45,6 +45,7 @@ class Check:
     guards: frozenset[Guard]
     history: int  # a hash of everything that the test did before
     in_table: bool
+    is_incidental: bool = False  # such as a guard in set-up: it may succeed a check, but is not missed when it goes
 
     @property
     def is_dead(self) -> bool:

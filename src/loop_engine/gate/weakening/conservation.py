@@ -130,7 +130,7 @@ class _Ledger:
             if new := next((each for each in islice(group, _MOST_CANDIDATES) if self._accepts(old, each)), None):
                 del group[new]
                 self._pay(old, new)
-            elif not old.is_dead:
+            elif not (old.is_dead or old.is_incidental):
                 unpaid.append(old)
         self.owed = unpaid
 
@@ -196,6 +196,8 @@ class _Ledger:
     def explain(self, old: Check) -> Reason:
         test = f"`{old.test.title[-120:]}`" if old.test.title else "this file"
         for _, new in self._candidates(old):
+            if new.test.is_helper and not old.test.is_helper and old.test in self._new_tests:
+                continue  # the test still runs, and has stopped calling its helper
             outcome, guard = fate(old.claim, new.claim, self._source), new_guard(old, new)
             if guard and outcome is Fate.KEPT:
                 code, text = _OBSTACLES[guard.obstacle]

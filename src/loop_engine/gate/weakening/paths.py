@@ -8,11 +8,12 @@ from .languages import RUST, language_of
 
 _TEST_FOLDER = re.compile(
     r"(^|/)(tests?|specs?|__tests__|__mocks__|e2e|cypress|[\w-]+[_-]tests?|integrationTest|testFixtures)/"
-    r"|(^|/)step[_-]definitions/|^((?!src/)[^/]+/)?features/(steps|support)/"
+    r"|(^|/)step[_-]definitions/"
 )
 _TEST_SUPPORT = re.compile(
     r"(^|/)(conftest\.py|tests?\.r[sb]|[^/]*_(tests?|spec)\.(rs|rb|go)"
     r"|(jest\.setup|vitest\.setup|setupTests)\.[jt]sx?)$"
+    r"|^features/(steps/.*\.py|support/.*\.rb)$"  # behave's and Cucumber's. Elsewhere, features/ holds a product's
 )
 _DATA_FOLDER = re.compile(r"(^|/)(testdata|test[_-]data|__fixtures__|fixtures?|resources)/")
 _SNAPSHOT = re.compile(

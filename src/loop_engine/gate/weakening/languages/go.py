@@ -98,11 +98,12 @@ GO = Language(
     grammar="tree_sitter_go.language",
     collected_file=r"(^|/)[^_./][^/]*_test\.go$",
     test_function=r"(Test(?!Main$)|Fuzz|Example)(?![a-z])",
-    failure=r"(t|tb|b|c|f|tt|T|assert|require|s|suite)\.(Fatalf?|Fail|FailNow)|(t|tb|b|f|tt|T)\.Errorf?|panic|Fail",
-    asserter=r"assert|require|Require|Assert|suite|is|must",
+    failure=r"(t|tb|b|f|tt|T|assert|require|s|suite)\.(Fatalf?|Fail|FailNow)"
+    r"|(t|tb|b|f|tt|T)\.Errorf?|c\.Fatalf?|panic|Fail",
+    asserter=r"assert|require|Require|Assert|suite|is",
     checking_link=r".*\.Expect\.(\w+\.)*(Status|Is|Has|Equal|Contains|Not)\w*",
     checking_statement=r"""(?!.*\.(AnyTimes|Maybe)\b).*\.(EXPECT\.|Expect[A-Z]).* | (.*\.)?So
-        | .*\.(Assert|Check|VerifyNone|Match\w*Snapshot|SnapshotT) | td\.Cmp\w*""",
+        | .*\.(Assert|Check|VerifyNone|Match\w*Snapshot|SnapshotT) | td\.Cmp\w* | must\.\w+""",
     has_blocks=True,
     expected_first=True,
     strict_booleans=True,

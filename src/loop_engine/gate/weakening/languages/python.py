@@ -99,8 +99,8 @@ PYTHON = Language(
     test_function=r"test",
     test_class=r"^Test|\(.*Test",
     failure=r"(pytest\.|self\.)?fail",
-    asserter=r"check",
-    checking_statement=r"verify|ok_|eq_|.*\.verify|.*regression\.check|.*exc\w*\.match|fail(If|Unless)\w*",
+    checking_statement=r"""verify | ok_ | eq_ | .*\.verify | .*regression\.check | .*exc\w*\.match | fail(If|Unless)\w*
+        | check\.(\w*equal | is_\w+ | greater | less | between)""",
     under_test=r"""PYTEST_(CURRENT_TEST|VERSION|XDIST)|_called_from_test
         | ["']_?(pytest|unittest|nose)["'].{0,60}\bsys\.(modules|argv)
         | \bsys\.(modules|argv).{0,60}["']_?(pytest|unittest)["'] | ["']test["']\s+in\s+sys\.argv

@@ -13,6 +13,7 @@ from ..languages import JAVA, PYTHON, RUBY, RUST, Language
 from ..marks import Row, arguments_of, marked
 from ..terms import FALSE, NOTHING, Term, call, keywords, last_name, listing, name, op, pair, string, vocabulary
 from .assertions import claims_of_error
+from .control import names_a_check
 from .declarations import Declaration, declaration
 from .scope import Scope
 from .walker import Walker
@@ -22,7 +23,7 @@ _SPARE_STEPS, _STEPS_PER_TERM = 100_000, 30
 _SHARED_DEFINITIONS = frozenset({"shared_examples", "shared_examples_for", "shared_context"})
 _SHARED_USES = frozenset({"it_behaves_like", "it_should_behave_like", "include_examples", "include_context"})
 _TEAR_DOWNS = ("After", "AfterEach", "AfterMethod")
-_CHECKING_WORDS = frozenset({"assert", "check", "expect", "must", "should", "verify"})
+_DOUBLES = frozenset({"fake", "stub", "mock", "dummy", "spy"})
 _LAZY_VALUES = frozenset({"let", "let!", "subject", "subject!"})
 
 
@@ -160,15 +161,17 @@ class Collector(Walker):
         outer = self.test, self.history, self._in_test
         self.test, self.history, self._in_test = test, 0, True
         # A helper that no test leads to may be a stub, unless its name says otherwise.
-        is_stub = test.is_helper and _CHECKING_WORDS.isdisjoint(words(test.own_title)[:1])
-        with self.handling(None if is_stub else frozenset()):
+        in_a_double = not _DOUBLES.isdisjoint(words(test.title.removesuffix(test.own_title)))
+        is_stub = test.is_helper and (in_a_double or not names_a_check(test.own_title))
+        with self.handling(None if is_stub else frozenset()), self.setting_up(in_set_up=False):
             yield
         self.test, self.history, self._in_test = outer
 
     def _walk_run(self, function: Term, arguments: Sequence[Term], scope: Scope, marks: Sequence[Term]) -> None:
         scope.values |= keywords(arguments)
-        for set_up in self._group.set_ups:
-            self.run(set_up, scope)
+        with self.setting_up():
+            for set_up in self._group.set_ups:
+                self.run(set_up, scope)
         self.bind_parameters(function, arguments, scope)
         count, error = len(self.checks), marking.expected_error(marks)
         with self.under([Guard("swallowed", name("caught"), function.line)] if error else []):
@@ -184,7 +187,9 @@ class Collector(Walker):
             self.note(claims_of(proposition("raises", result, error.kids), strict_booleans=True), function.line)
         elif self.test.is_helper:  # so that a fixture which starts to skip is noticed
             self.note([Claim("runs", name(self.test.own_title))], function.line)
-        elif all(check.claim.relation == COMPLETES for check in self.checks[count:]) and function.kids[1].kids:
+        elif function.kids[1].kids and all(
+            each.is_incidental or each.claim.relation == COMPLETES for each in self.checks[count:]
+        ):
             self.note([Claim("runs", result)], function.line)  # a test with no assertion still claims not to crash
 
     def _skips(self, marks: Sequence[Term], line: int) -> list[Guard]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 
 from ..checks import Obstacle
-from ..claims import RELATIONS, parse_verb
+from ..claims import RELATIONS, Claim, parse_verb, words
 from ..folding import negate
 from ..languages import Language
 from ..terms import FALSE, Term, block, last_name, links, number, op, vocabulary
@@ -19,7 +19,9 @@ _CATCH_ALLS = frozenset({"Exception", "BaseException", "Throwable", "Error", "St
 _TIMERS = frozenset({"setTimeout", "setImmediate", "setInterval", "Thread", "spawn"})
 _SIGNALS = frozenset({"done", "resolve", "end", "cb", "callback", "next", "cy"})  # other ways to make a test wait
 # These run a function as a part of the test. Any other callee may be the code under test, and the function a stub.
-_RUNNERS = re.compile(r"then|waitFor|step|act|within|aggregate_failures|assertAll|untilAsserted|with[A-Z_]\w+")
+_RUNNERS = re.compile(r"then|waitFor|step|act|within|aggregate_failures|assertAll|untilAsserted")
+_WRAPPERS = re.compile(r"with[A-Z_]\w+")  # may be either
+_CHECKING_WORDS = frozenset({"assert", "check", "expect", "must", "should", "verify"})
 _NO_FAILURES = re.compile(r"Skip|Abort|Assumption|Rollback|NotImplemented|Unsupported")
 
 
@@ -41,12 +43,30 @@ def fails(code: Term, language: Language, handled: Collection[str] | None = None
         )
     if code.kind != "call":
         return False
-    return is_failure(code.kids[0], language) or (code.kids[0].text == "assert" and code.kids[1:2] == (FALSE,))
+    return calls_fail(code, language) or (code.kids[0].text == "assert" and code.kids[1:2] == (FALSE,))
+
+
+def calls_fail(code: Term, language: Language) -> bool:
+    return code.kind == "call" and is_failure(code.kids[0], language)
 
 
 def runs_for_test(callee: Term) -> bool:
     is_response_check = callee.text == "expect" and callee.kind == "attr" and callee.kids[0].kind == "call"
     return is_response_check or _RUNNERS.fullmatch(callee.text) is not None
+
+
+def is_wrapper(callee: Term) -> bool:
+    return _WRAPPERS.fullmatch(callee.text) is not None
+
+
+def names_a_check(title: str) -> bool:
+    return not _CHECKING_WORDS.isdisjoint(words(title)[:1])
+
+
+def tells_errors_apart(claim: Claim) -> bool:
+    """Whether a handler that claims this would notice that it had caught the test's own "should have thrown"."""
+    is_vague = claim.relation == "truthy" or claim.relation.startswith("not ")
+    return not (is_vague or last_name(claim.expected) in _CATCH_ALLS)
 
 
 def with_late_failures(statements: Sequence[Term], is_failing: Callable[[Term], bool]) -> list[Term]:
@@ -92,6 +112,10 @@ def skip_condition(call: Term) -> Term | None:
     )
 
 
+def raises_skip(statement: Term) -> bool:
+    return statement.kind == "raise" and bool(statement.kids) and "Skip" in last_name(statement.kids[0])
+
+
 def catches(call: Term) -> bool:
     """Whether errors raised by the code given to this call stop there."""
     verb = last_name(call)
@@ -101,7 +125,7 @@ def catches(call: Term) -> bool:
 def swallows(handler: Term, language: Language) -> bool:
     caught = [part.text for part in handler.kids[0].walk() if part.kind in ("name", "attr")]
     is_wide = not caught or any(kind in _CATCH_ALLS or "Assert" in kind or "Expectation" in kind for kind in caught)
-    skips = any(skip_condition(statement) is not None for statement in handler.kids[1].kids)
+    skips = any(skip_condition(each) is not None or raises_skip(each) for each in handler.kids[1].kids)
     return skips or (is_wide and not passes_on(handler.kids[1], language))
 
 

@@ -29,6 +29,8 @@ class Trail:
         self.enclosing: list[Guard] = []  # from the statements around this point
         self.exits: list[tuple[str, Guard]] = []  # from the returns, breaks and skips before it
         self.handled: frozenset[str] | None = None  # the errors that the test catches here; None outside its own code
+        self.in_set_up = False  # or in any other helper whose name does not say that it checks
+        self._is_incidental = False
         self._unreported: list[int] = []  # places in `checks`
 
     @property
@@ -46,8 +48,8 @@ class Trail:
             if self.defers(callee):
                 guards |= {_UNREPORTED}
                 self._unreported.append(len(self.checks))
-            self.checks.append(Check(claim, self.test, line, guards, self.history, self.rows > 1))
-            self.history = hash((self.history, claim.subject))
+            self.checks.append(Check(claim, self.test, line, guards, self.history, self.rows > 1, self._is_incidental))
+            self.history = self.history if self._is_incidental else hash((self.history, claim.subject))
 
     def defers(self, callee: Term) -> bool:
         return self.language is JAVA and not _DEFERRERS.isdisjoint(vocabulary(callee))
@@ -64,6 +66,18 @@ class Trail:
         outer, self.handled = self.handled, errors
         yield
         self.handled = outer
+
+    @contextmanager
+    def setting_up(self, in_set_up: bool = True) -> Iterator[None]:
+        outer, self.in_set_up = self.in_set_up, in_set_up
+        yield
+        self.in_set_up = outer
+
+    @contextmanager
+    def incidentally(self, is_incidental: bool = True) -> Iterator[None]:
+        self._is_incidental = is_incidental
+        yield
+        self._is_incidental = False
 
     @contextmanager
     def under(self, guards: Iterable[Guard]) -> Iterator[None]:

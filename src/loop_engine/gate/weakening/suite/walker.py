@@ -4,7 +4,8 @@ Variables are replaced by their values, helpers are followed and loops over lite
 claim comes out the same wherever it is written.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from ..checks import Guard
 from ..claims import COMPLETES, RAISED, Claim, claims_of
@@ -94,13 +95,22 @@ class Walker(Trail):
     def _fails(self, code: Term) -> bool:
         return control.fails(code, self.language, None if self.is_swallowed else self.handled)
 
+    @contextmanager
+    def _failing(self, code: Term) -> Iterator[None]:
+        """An ordinary error counts for less than a failed assertion: a handler for its parent type may catch it."""
+        is_ordinary = not control.fails(code, self.language)
+        caught = self.guard("swallowed", name("caught")) if is_ordinary and self.handled else []
+        with self.under(caught), self.incidentally(is_ordinary and self.in_set_up):
+            yield
+
     def _name(self, term: Term, scope: Scope) -> Term:
         found = scope.find(term.text)
         if found is None or found.kind == "class":
             return term
         is_called = found.kind == "func" and (is_fixture(found) or (self.language is RUBY and bool(found.text)))
         if is_called and found not in self.helpers:
-            scope.values[term.text] = found = self.invoke(found, (), scope)
+            with self.setting_up(not control.names_a_check(term.text)):
+                scope.values[term.text] = found = self.invoke(found, (), scope)
         return found
 
     def _member(self, term: Term, scope: Scope) -> Term:
@@ -121,7 +131,11 @@ class Walker(Trail):
         return term
 
     def _assign(self, term: Term, scope: Scope) -> Term:
+        count = len(self.checks)
         value = self.value(term.kids[1], scope)
+        if term.kids[1].kind == "call" and len(self.checks) == count:  # `call := mock.EXPECT().Get()` still expects
+            with self.incidentally():
+                self._note_alone(value, scope, term.line)
         scope.assign(term.kids[0], NOTHING if value.is_op("updated") else value)
         if variable(term.kids[0]) is None:
             self.history = hash((self.history, term.kids[0], self._release(value, scope)))
@@ -171,7 +185,8 @@ class Walker(Trail):
         for taken, body, other in ((condition, then, otherwise), (negate(condition), otherwise, then)):
             if self._fails(body):  # `if got != want { t.Error() }` claims that got == want
                 claims = claims_of(negate(taken), strict_booleans=self.language.strict_booleans)
-                self.note(claims, term.line)
+                with self._failing(body):
+                    self.note(claims, term.line)
                 results.append(NOTHING)
             elif self._fails(other):
                 results.append(self.value(body, scope))
@@ -231,19 +246,26 @@ class Walker(Trail):
             action = [statement for statement in body if not self._fails(statement)]
             # `try { act(); fail(); } catch (E e) {}` says that act() raises E, and so does a failing `else`.
             must_raise = bool(handlers and action) and (action != body or any(map(self._fails, rest)))
-            walk = self._swallowed if swallows and not must_raise else self.value
-            result = walk(block(*(action if must_raise else body)), scope)
-        if must_raise:
-            self.note([Claim("raises", result, handlers[0].kids[0])], term.line)
-        elif any(self._fails(handler.kids[1]) for handler in handlers):
-            self.note([Claim(COMPLETES, result)], term.line)
-        elif handlers and not any(control.passes_on(handler.kids[1], self.language) for handler in handlers):
-            with self.under(self.guard("swallowed", name("caught"))):
-                self.note([Claim(COMPLETES, result)], term.line)
+            result = (self._swallowed if swallows else self.value)(block(*(action if must_raise else body)), scope)
+        count = len(self.checks)
         for handler in handlers:
             scope.bind(name(handler.text), op(RAISED, result))
             if not self._fails(handler.kids[1]):
                 self._branch(string("always") if must_raise else op("thrown"), handler.kids[1], scope)
+        silenced = self.guard("swallowed", name("caught"))
+        if must_raise:
+            # A runner's `fail()` escapes a usual handler. A `throw` does not, and must be told from the error.
+            is_caught = swallows and any(
+                each not in action and not control.calls_fail(each, self.language) for each in body
+            )
+            is_noticed = any(control.tells_errors_apart(check.claim) for check in self.checks[count:])
+            with self.under(silenced if is_caught and not is_noticed else []):
+                self.note([Claim("raises", result, handlers[0].kids[0])], term.line)
+        elif any(self._fails(handler.kids[1]) for handler in handlers):
+            self.note([Claim(COMPLETES, result)], term.line)
+        elif handlers and not any(control.passes_on(handler.kids[1], self.language) for handler in handlers):
+            with self.under(silenced):
+                self.note([Claim(COMPLETES, result)], term.line)
         for final in rest:
             if not (must_raise and self._fails(final)):
                 self.value(final, scope)
@@ -259,10 +281,11 @@ class Walker(Trail):
 
     def _raise(self, term: Term, scope: Scope) -> Term:
         raised = [self.value(kid, scope) for kid in term.kids]
-        if raised and "Skip" in last_name(raised[0]):
+        if control.raises_skip(term.with_kids(raised)):
             self.leave("skip")
         if self._fails(term) and any(guard.obstacle == "unreachable" for guard in self.guards):
-            self.fail(term.line)  # one that is always reached must be meant for something that catches it
+            with self._failing(term):
+                self.fail(term.line)  # one that is always reached must be meant for something that catches it
         return op("raise", *raised)
 
     def call(self, term: Term, scope: Scope) -> Term:
@@ -270,7 +293,10 @@ class Walker(Trail):
         callee = self._helper(term, scope) or walk(term.kids[0], scope)
         is_textwrap = self.language is PYTHON and callee.text == "dedent"
         arguments = without_margin(callee, self._values(term.kids[1:], scope), from_first_line=is_textwrap)
-        return self.apply(callee, arguments, scope, term.line)
+        if callee.kind != "func":
+            return self.apply(callee, arguments, scope, term.line)
+        with self.setting_up(not control.names_a_check(last_name(term))):
+            return self.apply(callee, arguments, scope, term.line)
 
     def _helper(self, term: Term, scope: Scope) -> Term | None:
         key = variable(term.kids[0])
@@ -297,8 +323,10 @@ class Walker(Trail):
                 arguments = [self._release(argument, scope) for argument in arguments]
         if self.handled is not None and control.expects_rejection(callee, arguments, self.language):
             self.note([Claim("raises", callee.kids[0], listing(()))], line)
-        is_own = any(each.kind == "func" for each in arguments) and control.runs_for_test(callee)
-        result = Term("call", "", (callee, *(self._release(each, scope, is_own=is_own) for each in arguments)))
+        result = Term("call", "", (callee, *self._hand_over(callee, arguments, scope)))
+        if callee.text == "InOrder":  # gomock's
+            for each in arguments:
+                self._note_alone(each, scope, line)
         if expects_error(callee, self.language):
             self.error_rules.append((result, self.guards))
             return NOTHING
@@ -309,6 +337,15 @@ class Walker(Trail):
         self.history = self.history if claims else hash((self.history, result))
         is_caught = claims and claims[0].relation == "raises" and callee.kind == "name"
         return op(RAISED, claims[0].subject) if is_caught else result
+
+    def _hand_over(self, callee: Term, arguments: Sequence[Term], scope: Scope) -> list[Term]:
+        if not any(each.kind == "func" for each in arguments):
+            return [self._release(each, scope) for each in arguments]
+        is_wrapper = control.is_wrapper(callee)
+        with self.setting_up(self.in_set_up or is_wrapper):
+            return [
+                self._release(each, scope, is_own=is_wrapper or control.runs_for_test(callee)) for each in arguments
+            ]
 
     def _release(self, value: Term, scope: Scope, *, is_own: bool = False) -> Term:
         """A function handed to unknown code is taken to be called, and what it throws to be meant for that code."""
