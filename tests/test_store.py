@@ -228,6 +228,14 @@ def test_an_edit_that_has_no_effect_is_pushed_with_a_warning(fleet, remote):
     assert "auto_merge" in remote.read("loop-settings.json")
 
 
+def test_renaming_a_paused_job_is_pushed_with_a_warning(fleet):
+    fleet.add_job()
+    fleet.loops("stop", "polish")
+    schedule = fleet.folder / "schedule.json"
+    schedule.write_text(schedule.read_text().replace('"polish"', '"tidy"'))
+    assert "no longer paused" in commit_state(fleet).stderr
+
+
 def test_commits_that_were_never_pushed_are_pushed_with_their_history(fleet, remote):
     remote.commit(with_note(0, "theirs"))
     fleet.control.commit(with_note(1, "mine"), message="Committed by hand")

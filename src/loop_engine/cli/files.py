@@ -89,13 +89,15 @@ def commit_state(
     """Merge your edits with what runs have written meanwhile, commit and push."""
     from loop_engine.run import validate as validation
     from loop_engine.run.control_repo import open_store
+    from loop_engine.store.files import SCHEDULE, STATE
     from loop_engine.store.handedits import commit_hand_edits
 
     chosen = globals_for_writing(context)
     store = open_store(chosen.folder)
     committed = commit_hand_edits(store, message, chosen.clock.now())
     for problem in validation.validate(chosen.folder, chosen.clock.now()):
-        if problem.file in committed.paths:
+        # A job that is renamed in the schedule leaves its pause behind in the state.
+        if problem.file in committed.paths or (problem.file == STATE and SCHEDULE in committed.paths):
             warn(str(problem))
     if committed.left_out:
         say(f"Left out until you `git add` them: {', '.join(committed.left_out[:10])}")
