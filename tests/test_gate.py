@@ -92,6 +92,8 @@ def diff(before, after, mode="100644"):
 
 
 TEST_A, TEST_B = b"def test_a():\n  assert f() == 1\n", b"def test_b():\n  assert g() == 1\n"
+SEED = b"def seed(): 1\n"
+UTIL = {"y/test_util.py": SEED}
 LINES = b"".join(b"%d\n" % number for number in range(1501))
 
 
@@ -108,6 +110,11 @@ LINES = b"".join(b"%d\n" % number for number in range(1501))
         (diff({"test_a.py": TEST_A, "test_b.py": TEST_B}, {"test_a.py": TEST_A + TEST_B}), []),
         (diff({"test_a.py": TEST_A, "test_b.py": TEST_B}, {"test_a.py": TEST_A + b"\n"}), ["test-removed"]),
         (diff({"test_a.py": TEST_A, "tests/seed.py": b"def seed(): 1"}, {"test_a.py": TEST_A * 2}), ["file-deleted"]),
+        (diff({"x/test_a.py": TEST_A, "x/test_util.py": SEED, **UTIL}, {"y/test_a.py": TEST_A, **UTIL}), []),
+        (
+            diff({"x/test_a.py": TEST_A, "x/test_util.py": SEED * 2, **UTIL}, {"y/test_a.py": TEST_A, **UTIL}),
+            ["file-deleted"],
+        ),
         (diff({}, {"a.png": b"\0"}), ["new-binary"]),
         (diff({"a.png": b"\0"}, {"a.png": b"\0\0"}), []),
         (diff({}, {"link": b"/etc"}, "120000"), ["symlink"]),

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import PurePosixPath
 
 from loop_engine.model.diff import Diff
 from loop_engine.model.reason import Reason
 
 from .conservation import lost_checks
 from .files import holds_tests, is_regular
-from .paths import Role, is_collected, role_of
+from .paths import Role, file_name, is_collected, role_of
 from .source import SourceChange
 from .suite import defined_in, read_suite, support_files
 from .suite.runner import Runner
@@ -38,7 +39,12 @@ def regrouped(gone: Iterable[str], diff: Diff) -> set[str]:
 
     def lives_on(path: str) -> bool:
         own = defined_in(decode(diff.before[path]))
-        return len(own & defined) > len(own - defined) or (is_collected(path) and shows_a_test(path))
+        return len(own & defined) > len(own - defined) or has_twin(path) or (is_collected(path) and shows_a_test(path))
+
+    def has_twin(path: str) -> bool:
+        """Its tests went to a folder that already had the same file."""
+        places = {str(PurePosixPath(each).with_name(file_name(path))) for each in written}
+        return any(diff.after.get(place) == diff.before[path] for place in places)
 
     def shows_a_test(path: str) -> bool:
         """Those that a library makes, such as doctests, are not seen, so nothing would object to their loss."""

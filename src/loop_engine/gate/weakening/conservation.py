@@ -91,6 +91,7 @@ class _Ledger:
         self._source = source
         self._old_tests, self._new_tests = {check.test for check in before}, {check.test for check in after}
         self._heirs: dict[TestId, set[TestId]] = defaultdict(set)  # the tests that an old test's checks went to
+        self._old_helpers = {(check.test.own_title, check.claim) for check in before if check.test.is_helper}
         self._spare = dict.fromkeys(after)
         self._fresh: dict[Hashable, dict[Check, None]] = {}
         self._by_word: dict[str, list[Check]] = defaultdict(list)
@@ -100,7 +101,7 @@ class _Ledger:
         self.owed = [check for check in self.owed if (check.claim.relation, check.claim.subject) != ("truthy", TRUE)]
 
     def _accepts(self, old: Check, new: Check) -> bool:
-        if new_guard(old, new):
+        if new_guard(old, new) or self._is_copy_of_another_helper(old, new):
             return False
         outcome = Fate.KEPT if old.claim == new.claim else fate(old.claim, new.claim, self._source)
         if outcome not in (Fate.KEPT, Fate.EXPECTATION_CHANGED):
@@ -110,6 +111,11 @@ class _Ledger:
         if not is_near and _swaps_inputs(old, new):
             return False
         return outcome is Fate.KEPT or ((is_near or old.history == new.history) and self._source.exists)
+
+    def _is_copy_of_another_helper(self, old: Check, new: Check) -> bool:
+        """The callers of one helper gain nothing from a second copy of its twin."""
+        is_other = old.test.is_helper and new.test.is_helper and old.test.own_title != new.test.own_title
+        return is_other and (new.test.own_title, new.claim) in self._old_helpers
 
     def _is_near(self, old: TestId, new: TestId) -> bool:
         """Whether the new test is the old one, perhaps moved, split or retitled."""
