@@ -34,6 +34,8 @@ PINNED_PAIRS = {
     ("polish", "actions"): ["kill after push /acme/shop #1 *", "kill after POST /repos/acme/shop/pulls #1 *"],
 }
 
+ISSUE_FAILED = "An alert did not reach issue."
+
 
 @contextmanager
 def night(folder, job, where, saboteur):
@@ -66,6 +68,9 @@ def harm_done(folder, job, where, clean, fault, second=None):
             host.later()
             host.press()
             outcome = Outcome.of(host)
+        # With its sender dead and the issue failing too, a message goes to its URL again rather than wait.
+        if second and str(fault).startswith("kill") and any(ISSUE_FAILED in line for line in host.said):
+            outcome.told = Counter({line: max(count - 1, 1) for line, count in outcome.told.items()})
         harm = outcome.differences_from(clean) + ["The call never came." for each in saboteurs if not each.has_struck]
         return "\n".join([*harm, *host.said]) if harm else None
 
@@ -143,6 +148,20 @@ def test_the_next_run_makes_good_a_fault(trial, request, job, where):
 
     faults = trial.choose(trial.calls, PINNED.get((job, where)), request.config.getoption("fault"))
     trial.assert_harmless([fault] for fault in faults)
+
+
+def test_an_alert_in_doubt_is_sent_again_if_the_issue_fails(tmp_path, bwrap):
+    def fault(calls, name):
+        return next(each for call in calls for each in faults_at(call) if fnmatchcase(str(each), name))
+
+    trial = Trial(tmp_path / "night", {}.get, "digest", "actions")
+    kill = fault(trial.calls, "kill after POST /phone *")
+    refusal = fault(trial.calls_that_make_good(kill), "502 before GET */comments #1 (call)")
+    with night(tmp_path / "night", "digest", "actions", Saboteur(kill)) as host:
+        host.later()
+        host.under(Saboteur(refusal), host.next_run)
+        assert len(host.phone) == 2
+        assert any(ISSUE_FAILED in line for line in host.said)
 
 
 def test_a_second_fault_in_that_run_is_made_good_too(trial, request, job, where):
