@@ -63,6 +63,17 @@ def test_twice_rejected_it_is_closed_with_its_branch_kept_and_the_repo_gets_anot
     assert len(fleet.state["skips"]) == 1
 
 
+def test_a_repo_gets_another_turn_though_its_last_two_ended_in_one_second(fleet, monkeypatch):
+    fleet.add_repo()
+    add_lab(fleet, build="echo Nothing is needed.")
+    monkeypatch.setattr(Clock, "now", lambda clock: datetime(2026, 11, 1, 2, 15, tzinfo=UTC))
+    turns = []
+    for _ in range(3):
+        with open_session(fleet.folder, Clock()) as session:
+            turns += (task.outcome for task in run_job(session, "lab").tasks)
+    assert turns == ["failed"] * 3
+
+
 def test_a_public_control_repo_does_not_name_a_private_repos_experiment(fleet, hub):
     fleet.add_hosted(private=True)
     control = hub.add_repo("acme/control")

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import timedelta
 
 from loop_engine.model import effects
 from loop_engine.model.config import Job, Repo
@@ -38,7 +39,7 @@ def plan(scene: Scene) -> Proposal:
             last = looks.get(repo.key)
             if target and (task := _offered(scene, target, last, proposal)):
                 move = (cursor, (repos.index(repo) + 1) % len(repos)) if takes_turns else None
-                brief = Brief(target.facts.head, last.revision if last else "", move)
+                brief = Brief(target.facts.head, last, move)
                 proposal.tasks.append(tasks.in_full(scene, target, task, brief))
                 cursor = move[1] if move else cursor
         if len(proposal.tasks) >= scene.most_tasks(1):
@@ -125,11 +126,17 @@ def finish(task: Task, result: Result, ending: Ending) -> Iterator[Effect]:
     yield from reports.written(replace(task, base=brief.commit), brief, result, ending)
     if ending.outcome in ("deferred", "lost"):
         return
-    # After a failure the repo has had its turn, but its commit is still to be dealt with.
-    failed = ending.outcome in ("failed", "blocked", "refused")
-    yield effects.Mark(ending.job, task.repo.key, Seen(brief.last_commit if failed else brief.commit, ending.now))
+    yield effects.Mark(ending.job, task.repo.key, _turn(brief, ending))
     if brief.cursor:
         yield effects.MoveCursor(ending.job, *brief.cursor)
+
+
+def _turn(brief: Brief, ending: Ending) -> Seen:
+    last, commit = brief.last_turn, brief.commit
+    if ending.outcome in ("failed", "blocked", "refused"):
+        commit = last.revision if last else ""  # the repo has had its turn, but its commit is still to be dealt with
+    # Turns are told apart by their time. Two in one second would leave a failure on the skip list for good.
+    return Seen(commit, ending.now + timedelta(seconds=1) if last and last.at == ending.now else ending.now)
 
 
 def spares_control_repo(job: Job) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from loop_engine.model.result import Finding, Inspection, Result
+from loop_engine.model.state import Seen
 from loop_engine.model.task import Task
 from loop_engine.sources.repos.review import Review
 
@@ -15,7 +16,7 @@ _WEIGHT = ("verified", "reported", "unresolved")
 @dataclass(frozen=True)
 class Brief:
     commit: str  # that was read; a sequel may have a newer base
-    last_commit: str = ""  # that the job dealt with in full
+    last_turn: Seen | None = None
     cursor: tuple[int, int] | None = None  # from, to
     most_findings: int = 10  # code's and the agent's together
     review: Review | None = None
