@@ -151,12 +151,9 @@ def test_the_next_run_makes_good_a_fault(trial, request, job, where):
 
 
 def test_an_alert_in_doubt_is_sent_again_if_the_issue_fails(tmp_path, bwrap):
-    def fault(calls, name):
-        return next(each for call in calls for each in faults_at(call) if fnmatchcase(str(each), name))
-
     trial = Trial(tmp_path / "night", {}.get, "digest", "actions")
-    kill = fault(trial.calls, "kill after POST /phone *")
-    refusal = fault(trial.calls_that_make_good(kill), "502 before GET */comments #1 (call)")
+    [kill] = trial.choose(trial.calls, ["kill after POST /phone *"])
+    [refusal] = trial.choose(trial.calls_that_make_good(kill), ["502 before GET */comments #1 (call)"])
     with night(tmp_path / "night", "digest", "actions", Saboteur(kill)) as host:
         host.later()
         host.under(Saboteur(refusal), host.next_run)

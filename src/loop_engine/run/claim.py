@@ -13,7 +13,7 @@ from loop_engine.model.config import Job, Repo
 from loop_engine.model.control import Control
 from loop_engine.model.effects import Effect
 from loop_engine.model.record import record_path, run_id
-from loop_engine.model.slots import is_to_go_on, why_paused
+from loop_engine.model.slots import SECOND, is_to_go_on, why_paused
 from loop_engine.model.state import Claim, JobState, State
 from loop_engine.model.times import iso
 from loop_engine.model.wishes import Wishes
@@ -155,7 +155,7 @@ def start_run(session: Session, job: Job, *, scheduled: bool, wishes: Wishes = W
             raise CannotStartError(f"{job.name} does not run: {why}. {fix}, or try it with --dry-run.")
         stamp = now
         while draft.files.read(record_path(run_id(job.name, stamp))) is not None:
-            stamp += timedelta(seconds=1)
+            stamp += SECOND
         entry = draft.state.loops.setdefault(job.name, JobState())
         expires = now + timedelta(minutes=current.limits.minutes) + GRACE
         is_retry = slot is not None and slot == entry.retry_slot

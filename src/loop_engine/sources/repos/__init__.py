@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import timedelta
 
 from loop_engine.model import effects
 from loop_engine.model.config import Job, Repo
@@ -13,6 +12,7 @@ from loop_engine.model.reason import Reason
 from loop_engine.model.result import Result
 from loop_engine.model.scope import candidates
 from loop_engine.model.skill import OWN_FOLDER
+from loop_engine.model.slots import SECOND
 from loop_engine.model.state import Seen, Skipped
 from loop_engine.model.task import Task
 from loop_engine.sources.proposals import as_backlog_items
@@ -136,7 +136,7 @@ def _turn(brief: Brief, ending: Ending) -> Seen:
     if ending.outcome in ("failed", "blocked", "refused"):
         commit = last.revision if last else ""  # the repo has had its turn, but its commit is still to be dealt with
     # Turns are told apart by their time. Two in one second would leave a failure on the skip list for good.
-    return Seen(commit, ending.now + timedelta(seconds=1) if last and last.at == ending.now else ending.now)
+    return Seen(commit, ending.now + SECOND if last and last.at == ending.now else ending.now)
 
 
 def spares_control_repo(job: Job) -> bool:
